@@ -1,0 +1,40 @@
+"""What the image layer hands to the runner."""
+
+from dataclasses import dataclass
+
+WORKDIR = "/testbed"
+PRIVATE_DIR = "/opt/fairtrial/private"
+RUNTIMES_DIR = "/opt/fairtrial/runtimes"
+
+
+@dataclass(frozen=True)
+class Environment:
+    """All it takes to open a task's sandbox with the workspace as set-up left it."""
+
+    # A reference that the backend can start: an image, or a folder for the local backend.
+    image: str
+    # Changes whenever the image's content does.
+    image_id: str
+    workdir: str = WORKDIR
+    as_of: str | None = None
+    # Bash code for each new sandbox, where the workspace is not in the image, and its input.
+    prelude: str = ""
+    prelude_input: bytes = b""
+
+
+@dataclass(frozen=True)
+class RuntimeRecipe:
+    """An outside agent's own software, kept apart from every task's environment."""
+
+    # Runs with a network, with the runtime's own bin/ first on PATH and $PREFIX as its root.
+    install: str = ""
+    python: str = "3.11"
+    conda: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """A built runtime: sandboxes see `path` of `image`, read-only, at that same path."""
+
+    image: str
+    path: str

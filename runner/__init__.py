@@ -1,0 +1,1 @@
+"""Running sessions, and reporting on them."""

@@ -1,0 +1,1 @@
+"""Agents, and the variants that set them up."""

@@ -1,0 +1,98 @@
+"""Where things are in a run's folder, and reading them back."""
+
+import json
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from pydantic import BaseModel, ValidationError
+
+from fairtrial.runner.store.manifest import FORMAT_VERSION, Manifest, Spend, TaskRecord
+from fairtrial.runner.store.rows import Artifacts, Row, SessionKey
+from fairtrial.suites.errors import InputError
+from fairtrial.suites.records import Record, explain, json_records
+from fairtrial.suites.tasks import digest
+
+MANIFEST = "run.json"
+ROWS = "rows.jsonl"
+TASKS = "tasks.jsonl"
+SPEND = "lost.jsonl"
+PAGE = "report.html"
+PATCH = "patch.diff"
+TRACE = "trace.jsonl"
+TEST_LOG = "test.log"
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def folder_name(name: str) -> str:
+    """A name as one path component, distinct from others even where letter case is ignored."""
+    safe = quote(name, safe="+")
+    if safe == name.lower() and len(safe) <= 120 and not safe.startswith("."):
+        return safe
+    return f"{safe.lstrip('.')[:100]}~{digest(name)[:8]}"
+
+
+def session_dir(key: SessionKey) -> Path:
+    return Path("sessions", folder_name(key.task), folder_name(key.variant), str(key.trial))
+
+
+class RunFolder:
+    """A run as it stood when each part was first read. Safe while a driver is writing it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not (path / MANIFEST).is_file():
+            raise InputError(f"{path}: not a run's folder (it has no {MANIFEST})")
+        record = next(json_records(path / MANIFEST), Record(str(path / MANIFEST), {}))
+        if (found := record.fields.get("format")) != FORMAT_VERSION:
+            raise InputError(
+                f"{record.where}: format {found}, and this fairtrial reads {FORMAT_VERSION}"
+            )
+        self.manifest = record.parse(Manifest)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """Each session's latest row. A retry or a regrade appends; nothing is overwritten."""
+        return list({row.key: row for row in self.history()}.values())
+
+    def history(self) -> Iterator[Row]:
+        return self._lines(ROWS, Row)
+
+    @cached_property
+    def tasks(self) -> dict[str, TaskRecord]:
+        return {record.task: record for record in self._lines(TASKS, TaskRecord)}
+
+    @cached_property
+    def lost(self) -> list[Spend]:
+        return list(self._lines(SPEND, Spend))
+
+    def trace(self, key: SessionKey) -> tuple[dict[str, Any], ...]:
+        return tuple(json.loads(line) for line in self._artifact(key, TRACE).splitlines())
+
+    def patch(self, key: SessionKey) -> bytes:
+        return self._artifact(key, PATCH)
+
+    def artifacts(self, key: SessionKey) -> Artifacts:
+        return Artifacts(self.patch(key), self.trace(key), self._artifact(key, TEST_LOG))
+
+    def _artifact(self, key: SessionKey, name: str) -> bytes:
+        try:
+            return (self.path / session_dir(key) / name).read_bytes()
+        except FileNotFoundError:
+            return b""
+
+    def _lines(self, name: str, model: type[Model]) -> Iterator[Model]:
+        path = self.path / name
+        if not path.exists():
+            return
+        with path.open("rb") as lines:
+            for number, line in enumerate(lines, 1):
+                # A last line without its newline is being written, or was torn by a crash.
+                if line.endswith(b"\n") and line.strip():
+                    try:
+                        yield model.model_validate_json(line)
+                    except ValidationError as error:
+                        raise explain(error, f"{path}:{number}") from None

@@ -1,0 +1,3 @@
+from fairtrial.runner.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""What to run: tasks, their answer keys, and where they come from."""
