@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 WORKDIR = "/testbed"
 PRIVATE_DIR = "/opt/fairtrial/private"
+PYTHON_DIR = "/opt/fairtrial/python"
 RUNTIMES_DIR = "/opt/fairtrial/runtimes"
 
 

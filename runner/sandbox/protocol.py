@@ -9,6 +9,7 @@ from fairtrial.suites.errors import FairtrialError
 
 MAX_OUTPUT = 2**20
 MAX_FILE = 64 * 2**20
+MAX_FILE_ON_DISK = 4 * 2**30
 MAX_PROCESSES = 2048
 SCRATCH_BYTES = 256 * 2**20
 

@@ -1,0 +1,51 @@
+"""Marks what a process makes, so that a later one can clear up after it was killed."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+_PREFIX = "fairtrial-"
+
+
+def _place() -> str:
+    # A process id means something only on one host, in one process namespace.
+    namespace = Path("/proc/self/ns/pid")
+    return f"{socket.gethostname()}.{namespace.stat().st_ino if namespace.exists() else 0}"
+
+
+def this_owner() -> str:
+    return f"{_place()}_{os.getpid()}"
+
+
+def is_abandoned(owner: str) -> bool:
+    place, _, process = owner.rpartition("_")
+    if place != _place() or not process.isdigit():
+        return False
+    try:
+        os.kill(int(process), 0)
+    except ProcessLookupError:
+        return True
+    except PermissionError:
+        pass
+    return False
+
+
+def make_temporary_folder() -> Path:
+    return Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{this_owner()}+")).resolve()
+
+
+def remove_folder(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        # What ran inside may have taken its owner's permissions away.
+        subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True, check=False)
+        subprocess.run(["rm", "-rf", folder], capture_output=True, check=False)
+
+
+def remove_abandoned_folders() -> None:
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*+*"):
+        if is_abandoned(folder.name.removeprefix(_PREFIX).rpartition("+")[0]):
+            remove_folder(folder)

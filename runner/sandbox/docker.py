@@ -1,0 +1,239 @@
+"""Sandboxes as Docker containers whose first process is the held shell.
+
+That saves an exec per container. The shell reaps orphans, nothing inside can kill it by signal,
+and it ends, with the container, as soon as the driver's socket closes.
+"""
+
+import select
+import socket
+import struct
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from fairtrial.images import engine
+from fairtrial.images.environment import Runtime
+from fairtrial.images.ownership import is_abandoned, this_owner
+from fairtrial.runner.sandbox.protocol import (
+    MAX_FILE_ON_DISK,
+    MAX_PROCESSES,
+    SCRATCH_BYTES,
+    Sandbox,
+    SandboxSpec,
+    SandboxWrecked,
+    Stream,
+)
+from fairtrial.runner.sandbox.shell import (
+    HUNG_UP,
+    KILLED,
+    SANDBOX_ENV,
+    SCRATCH_DIR,
+    ShellSandbox,
+    shell_argv,
+    stream_argv,
+)
+from fairtrial.suites.errors import InfrastructureError, TaskError
+from fairtrial.suites.tasks import digest
+
+RUN_LABEL = "fairtrial.run"
+# What tests that expect to be root need in order to handle files and users.
+CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL"]
+_FRAME = struct.Struct(">BxxxI")
+_STDOUT = 1
+
+
+class DockerStream:
+    """An attached socket, on which the engine sends each output in frames."""
+
+    def __init__(self, attached: Any) -> None:
+        self._attached = attached
+        self._socket: socket.socket = getattr(attached, "_sock", attached)
+        self._poll = select.poll()
+        self._poll.register(self._socket, select.POLLIN)
+        self._buffer = bytearray()
+
+    def send(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    def receive(self, timeout: float | None = None) -> bytes:
+        while True:
+            if len(self._buffer) >= _FRAME.size:
+                source, size = _FRAME.unpack_from(self._buffer)
+                if len(self._buffer) >= (end := _FRAME.size + size):
+                    payload = bytes(self._buffer[_FRAME.size : end])
+                    del self._buffer[:end]
+                    if source == _STDOUT and payload:
+                        return payload
+                    continue
+            if not self._poll.poll(None if timeout is None else timeout * 1000):
+                raise TimeoutError
+            try:
+                chunk = self._socket.recv(2**18)
+            except OSError:
+                chunk = b""
+            if not chunk:
+                return b""
+            self._buffer += chunk
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        with suppress(OSError, ValueError):
+            self._attached._response.close()
+        self._socket.close()
+
+
+class DockerSandbox(ShellSandbox):
+    def __init__(self, backend: "DockerBackend", container: str, workdir: str) -> None:
+        self._backend, self._api, self.container = backend, backend.api, container
+        super().__init__(workdir, self._attach())
+
+    def _attach(self) -> Stream:
+        wanted = {"stdin": 1, "stdout": 1, "stream": 1}
+        return DockerStream(self._api.attach_socket(self.container, wanted))
+
+    def _restart_shell(self, *, hung: bool) -> Stream:
+        from docker.errors import APIError
+
+        with engine.engine_errors("the sandbox was lost"):
+            if hung:
+                self._api.stop(self.container, timeout=0)
+            self._shell.close()
+            self._api.wait(self.container, timeout=self._api.timeout)
+            state = self._api.inspect_container(self.container)["State"]
+            from_outside = state["ExitCode"] in (KILLED, HUNG_UP) and not state["OOMKilled"]
+            if state["Status"] != "exited" or (from_outside and not hung):
+                raise InfrastructureError("the sandbox was stopped or removed from outside")
+            shell = self._attach()
+            try:
+                self._api.start(self.container)
+            except APIError as error:
+                shell.close()
+                if "executable file not found" in str(error):
+                    raise SandboxWrecked("the sandbox's shell was deleted") from None
+                raise
+            return shell
+
+    def stream(self, command: str) -> Stream:
+        with engine.engine_errors("starting a stream"):
+            argv = stream_argv(command, self.workdir)
+            process = self._api.exec_create(self.container, argv, stdin=True)
+            stream = DockerStream(self._api.exec_start(process["Id"], socket=True))
+            stream.send(b"\n")
+            return stream
+
+    def close(self) -> None:
+        self._shell.close()
+        self._backend.discard(self.container)
+
+
+class DockerBackend:
+    name = "docker"
+
+    def __init__(self, run_id: str) -> None:
+        self.api = engine.connect()
+        self._labels = {RUN_LABEL: run_id, engine.OWNER_LABEL: this_owner()}
+        self._removals = ThreadPoolExecutor(8, "remove")
+        self._volumes: dict[Runtime, str] = {}
+        self._volumes_turn = threading.Lock()
+        with engine.engine_errors("asking the engine about itself"):
+            self._info = self.api.info()
+
+    def open(self, spec: SandboxSpec) -> Sandbox:
+        from docker.errors import APIError
+
+        with engine.engine_errors("opening a sandbox"):
+            container = self.api.create_container_from_config(self._config(spec))["Id"]
+            try:
+                sandbox = DockerSandbox(self, container, spec.workdir)
+                self.api.start(container)
+            except BaseException as error:
+                self.discard(container)
+                if isinstance(error, APIError) and "executable file not found" in str(error):
+                    raise TaskError("image", f"{spec.image} has no bash") from None
+                raise
+        sandbox.check_started()
+        if not spec.network:
+            sandbox.exec("[ -s /etc/hosts ] || printf '127.0.0.1 localhost sandbox\\n' >/etc/hosts")
+        return sandbox
+
+    def _config(self, spec: SandboxSpec) -> dict[str, Any]:
+        mounts = [
+            {"Type": "volume", "Source": self._volume(each), "Target": each.path, "ReadOnly": True}
+            for each in spec.runtimes
+        ]
+        cpus = min(spec.cpus, self._info["NCPU"])
+        return {
+            "Image": spec.image,
+            "Entrypoint": shell_argv(spec),
+            "Cmd": [],
+            "User": "0",
+            "Hostname": "sandbox",
+            "Env": [f"{name}={value}" for name, value in (*SANDBOX_ENV.items(), *spec.env)],
+            "Labels": self._labels,
+            "OpenStdin": True,
+            "StdinOnce": True,
+            "Healthcheck": {"Test": ["NONE"]},
+            # Beside `none`, this skips the engine's network set-up, a large part of a start.
+            "NetworkDisabled": not spec.network,
+            "HostConfig": {
+                "NetworkMode": "default" if spec.network else "none",
+                "CapDrop": ["ALL"],
+                "CapAdd": CAPABILITIES,
+                "SecurityOpt": ["no-new-privileges"],
+                "Init": False,
+                "Memory": spec.memory,
+                "MemorySwap": spec.memory,
+                "NanoCpus": round(cpus * 1e9) if self._info.get("CpuCfsQuota") else 0,
+                "PidsLimit": MAX_PROCESSES,
+                "Ulimits": [
+                    {"Name": "fsize", "Soft": MAX_FILE_ON_DISK, "Hard": MAX_FILE_ON_DISK},
+                    {"Name": "core", "Soft": 0, "Hard": 0},
+                ],
+                "Tmpfs": {SCRATCH_DIR: f"exec,mode=1777,size={SCRATCH_BYTES}"},
+                "Mounts": mounts,
+                "LogConfig": {"Type": "none"},
+            },
+        }
+
+    def _volume(self, runtime: Runtime) -> str:
+        """The engine fills an empty volume from the first image that it is mounted over."""
+        with self._volumes_turn:
+            if runtime not in self._volumes:
+                name = f"fairtrial-runtime-{digest([runtime.image, runtime.path])}"
+                self.api.create_volume(name, labels={engine.RUNTIME_LABEL: runtime.image})
+                mount = {"Type": "volume", "Source": name, "Target": runtime.path}
+                filler = {"Image": runtime.image, "Cmd": ["true"], "Labels": self._labels}
+                made = self.api.create_container_from_config(
+                    filler | {"HostConfig": {"Mounts": [mount]}}
+                )
+                engine.remove_container(self.api, made["Id"])
+                self._volumes[runtime] = name
+            return self._volumes[runtime]
+
+    def describe(self) -> dict[str, str]:
+        return {
+            "backend": self.name,
+            "version": self._info["ServerVersion"],
+            "architecture": self._info["Architecture"],
+            "security": " ".join(self._info.get("SecurityOptions") or ()),
+        }
+
+    def discard(self, container: str) -> None:
+        # If this fails or comes too late, `reap` or the next start finds it by its label.
+        with suppress(RuntimeError):
+            self._removals.submit(engine.remove_container, self.api, container)
+
+    def reap(self) -> None:
+        self._removals.shutdown()
+        with engine.engine_errors("removing sandboxes"):
+            labelled = self.api.containers(all=True, filters={"label": engine.OWNER_LABEL})
+        doomed = [
+            container["Id"]
+            for container in labelled
+            if container["Labels"].get(RUN_LABEL) == self._labels[RUN_LABEL]
+            or is_abandoned(container["Labels"][engine.OWNER_LABEL])
+        ]
+        self._removals = ThreadPoolExecutor(8, "remove")
+        list(self._removals.map(lambda each: engine.remove_container(self.api, each), doomed))

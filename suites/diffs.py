@@ -1,0 +1,79 @@
+"""Reading a unified diff, file by file."""
+
+import codecs
+import io
+import re
+from dataclasses import dataclass
+
+from unidiff import PatchSet, UnidiffParseError
+
+
+@dataclass(frozen=True)
+class FileChange:
+    # Where the file ends up, or for a deletion where it was.
+    path: str
+    # None for a new file.
+    old_path: str | None
+    deleted: bool
+    added: tuple[str, ...]
+    removed: tuple[str, ...]
+    text: str
+
+
+def file_changes(patch: str) -> list[FileChange]:
+    """Raises ValueError if the text is not a diff."""
+    sections = re.split(r"(?m)^(?=diff --git )", patch)
+    return [change for section in sections for change in _changes(section)]
+
+
+def touched_paths(patch: str) -> set[str]:
+    changes = file_changes(patch)
+    return {path for change in changes for path in (change.path, change.old_path) if path}
+
+
+def _changes(section: str) -> list[FileChange]:
+    try:
+        files = PatchSet(io.StringIO(section, newline="\n"))
+    except UnidiffParseError as error:
+        raise ValueError(f"not a valid diff: {error}") from None
+    changes = []
+    for file in files:
+        old, new = _path(file.source_file), _path(file.target_file)
+        lines = [line for hunk in file for line in hunk]
+        changes.append(
+            FileChange(
+                path=new or old or "",
+                old_path=old,
+                deleted=new is None,
+                added=tuple(line.value.removesuffix("\n") for line in lines if line.is_added),
+                removed=tuple(line.value.removesuffix("\n") for line in lines if line.is_removed),
+                # unidiff does not keep binary content, so git's own section is the better text.
+                text=section if len(files) == 1 else str(file),
+            )
+        )
+    return changes
+
+
+def _path(name: str) -> str | None:
+    name = name.removesuffix("\r")
+    if name == "/dev/null":
+        return None
+    if name.startswith('"'):
+        escaped = codecs.decode(name[1:-1].encode(), "unicode_escape")
+        name = escaped.encode("latin-1").decode(errors="replace")
+    return name[2:] if name[:2] in ("a/", "b/") else name
+
+
+def reversed_patch(patch: str) -> str:
+    """The diff that undoes a diff of text files."""
+    lines: list[str] = []
+    for file in PatchSet(io.StringIO(patch, newline="\n")):
+        old, new = _path(file.target_file), _path(file.source_file)
+        lines.append(f"--- {f'a/{old}' if old else '/dev/null'}\n")
+        lines.append(f"+++ {f'b/{new}' if new else '/dev/null'}\n")
+        for hunk in file:
+            before = f"{hunk.target_start},{hunk.target_length}"
+            lines.append(f"@@ -{before} +{hunk.source_start},{hunk.source_length} @@\n")
+            opposite = {"+": "-", "-": "+"}
+            lines += (opposite.get(line.line_type, line.line_type) + line.value for line in hunk)
+    return "".join(lines)

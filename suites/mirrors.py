@@ -1,0 +1,108 @@
+"""Each repository, fetched once into the cache with git's own credentials."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+
+from fairtrial.suites.errors import InputError, TaskError
+from fairtrial.suites.tasks import digest
+
+if TYPE_CHECKING:
+    from git import Git
+
+DEFAULT_URL = "https://github.com/{owner}/{name}.git"
+_BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+# Set by git around its hooks, and would send every command to the user's own repository.
+REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+
+
+class Unreachable(TaskError):
+    pass
+
+
+class MissingCommit(TaskError):
+    pass
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/@\s]+@", "", text)
+
+
+class Mirrors:
+    def __init__(self, cache: Path, url_template: str | None = None) -> None:
+        self._folder, self._template = cache / "mirrors", url_template
+        self._refreshed: set[str] = set()
+        self._failures: dict[str, str] = {}
+        if unknown := set(re.findall(r"\{(\w*)\}", url_template or "")) - {"owner", "name", "repo"}:
+            raise InputError(f"--repo-url: {{{unknown.pop()}}} is not {{owner}} or {{name}}")
+
+    def url(self, repo: str) -> str:
+        if self._template is None and re.match(r"[/~.]|\w+://|\S+@\S+:", repo):
+            url = repo
+        else:
+            owner, _, name = repo.rpartition("/")
+            url = self._template or DEFAULT_URL
+            for placeholder, value in ("{owner}", owner), ("{name}", name), ("{repo}", repo):
+                url = url.replace(placeholder, value)
+        return url if ":" in url else str(Path(url).expanduser().absolute())
+
+    def holding(self, repo: str, commit: str) -> Path:
+        """The mirror's git folder, brought up to date if it lacks the commit."""
+        url = self.url(repo)
+        name = re.sub(r"[^\w.-]", "_", repo)[-60:]
+        mirror = self._folder / f"{name}-{digest(without_credentials(url))[:10]}.git"
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(mirror.with_suffix(".lock")):
+            if mirror.exists() and _has(mirror, commit):
+                return mirror
+            if url not in self._refreshed and url not in self._failures:
+                self._refresh(url, mirror)
+            if url in self._failures:
+                raise Unreachable("mirror", self._failures[url])
+            if not _has(mirror, commit):
+                # A pull request's base may be on no branch, yet hosts serve it by its hash.
+                wanted = f"{commit}:refs/bases/{commit}"
+                _git(mirror).fetch("--", url, wanted, with_exceptions=False)
+            if not _has(mirror, commit):
+                raise MissingCommit("mirror", f"{repo} has no commit {commit}")
+        return mirror
+
+    def _refresh(self, url: str, mirror: Path) -> None:
+        from git import GitCommandError
+
+        try:
+            if mirror.exists():
+                _git(mirror).fetch("--quiet", "--", url, *_BRANCHES_AND_TAGS)
+            else:
+                partial = mirror.with_suffix(".partial")
+                shutil.rmtree(partial, ignore_errors=True)
+                _git(self._folder).clone("--bare", "--quiet", "--", url, str(partial))
+                # The address may hold a token.
+                _git(partial).config("--remove-section", "remote.origin", with_exceptions=False)
+                partial.rename(mirror)
+            self._refreshed.add(url)
+        except GitCommandError as error:
+            cause = " ".join(error.stderr.strip().removeprefix("stderr: ").strip("'").split())
+            self._failures[url] = without_credentials(f"cannot reach {url}: {cause}")
+
+
+def _git(folder: Path) -> "Git":
+    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
+    for name in REPOSITORY_VARIABLES:
+        os.environ.pop(name, None)
+    if not shutil.which("git"):
+        raise InputError("git is not installed; install it with your package manager")
+    from git import Git
+
+    git = Git(folder)
+    git.update_environment(GIT_TERMINAL_PROMPT="0")
+    return git
+
+
+def _has(mirror: Path, commit: str) -> bool:
+    found = _git(mirror).rev_parse("-q", "--verify", f"{commit}^{{commit}}", with_exceptions=False)
+    return bool(found)
