@@ -1,0 +1,1 @@
+"""Contamination checks that need no model and no container."""
