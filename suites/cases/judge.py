@@ -1,0 +1,102 @@
+"""A judge: one yes-or-no question in `checks/judge/<id>.md`, and what is known of its accuracy."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import Field
+
+from fairtrial.suites.cases.case import Authored, Id, read_object
+from fairtrial.suites.errors import InputError
+from fairtrial.suites.records import MAX_NESTING, Record, read_text
+from fairtrial.suites.tasks import Frozen, digest
+
+Input = Literal[
+    "trigger",
+    "inputs",
+    "followups",
+    "start_world",
+    "end_world",
+    "output",
+    "patch",
+    "expected_world",
+    "expected_output",
+]
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*\n(.*)", re.DOTALL)
+
+
+class Rate(Frozen):
+    value: float
+    low: float
+    high: float
+    labels: int
+
+
+class Calibration(Frozen):
+    """A judge measured against the owner's labels. A positive is the failure being present."""
+
+    format: Literal[1] = 1
+    of: str
+    at: str
+    model: str
+    true_positive: Rate
+    true_negative: Rate
+    # Why the judge may not affect a pass rate, measured as it is.
+    shortfall: str | None = None
+
+
+class _Header(Authored):
+    failure_mode: str
+    inputs: Annotated[tuple[Input, ...], Field(min_length=1)]
+
+
+class Judge(_Header):
+    id: Id
+    question: str
+    calibration: Calibration | None = None
+
+    @property
+    def version(self) -> str:
+        return digest([self.failure_mode, self.inputs, self.question])
+
+    @property
+    def trusted_model(self) -> str | None:
+        """The model whose answers to this very question are known to be good enough to count."""
+        measured = self.calibration
+        is_good = measured and measured.of == self.version and not measured.shortfall
+        return measured.model if measured and is_good else None
+
+
+def calibration_file(judge_file: Path) -> Path:
+    return judge_file.with_suffix(".calibration.json")
+
+
+def read_judge(file: Path) -> Judge:
+    parts = _FRONT_MATTER.fullmatch(read_text(file).replace("\r\n", "\n"))
+    if not parts:
+        raise InputError(f"{file}:1: expected `failure_mode` and `inputs` between two --- lines")
+    header = Record(str(file), parse_yaml(parts[1], file, first_line=2)).parse(_Header)
+    question = parts[2].strip()
+    if (count := len(re.findall(r"\?(?!\S)", question))) != 1:
+        raise InputError(f"{file}: a judge asks one yes-or-no question, and this asks {count}")
+    stored = calibration_file(file)
+    calibration = read_object(stored).parse(Calibration) if stored.exists() else None
+    fields = {"id": file.stem, "question": question, "calibration": calibration}
+    return Record(str(file), header.model_dump() | fields).parse(Judge)
+
+
+def parse_yaml(text: str, file: Path, first_line: int = 1) -> dict[str, Any]:
+    try:
+        fields = yaml.safe_load(text)
+    except yaml.MarkedYAMLError as error:
+        line = first_line + (error.problem_mark.line if error.problem_mark else 0)
+        raise InputError(f"{file}:{line}: not valid YAML: {error.problem}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{file}: not valid YAML: {error}") from None
+    except RecursionError:
+        raise InputError(f"{file}: nested more than {MAX_NESTING} deep") from None
+    if not isinstance(fields, dict):
+        raise InputError(f"{file}:{first_line}: expected `key: value` lines")
+    return {str(key): value for key, value in fields.items()}

@@ -1,0 +1,146 @@
+"""Turns a case into an ordinary task with an answer key."""
+
+import json
+import shlex
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import Any, cast
+
+from fairtrial.suites.cases.case import Case, Screen
+from fairtrial.suites.cases.judge import Input, Judge
+from fairtrial.suites.cases.suite import Suite
+from fairtrial.suites.errors import InputError
+from fairtrial.suites.tasks import AnswerKey, CaseGroup, Frozen, Problem, Reference, Task, digest
+
+# The status by which in_sandbox/run_checks.py says that a check broke.
+CHECK_BROKE = 70
+
+
+class JudgeQuestion(Frozen):
+    """A judge as an answer key carries it, with those of its inputs that the case supplies."""
+
+    id: str
+    question: str
+    inputs: tuple[Input, ...]
+    given: dict[str, Any]
+    trusted_model: str | None = None
+
+
+def problem_of(suite: Suite, case: Case) -> Problem:
+    problem = unjudged_problem(suite, case)
+    questions = [
+        _question(judge, case).model_dump(mode="json")
+        for judge in suite.judges.values()
+        if judge.failure_mode in case.failure_modes
+    ]
+    screen = current_screen(suite, case)
+    return Problem(
+        task=problem.task,
+        key=problem.key.model_copy(update={"judges": tuple(questions)}),
+        group=CaseGroup(
+            category=case.category,
+            set=case.set,
+            share=suite.shares[case.category],
+            screened=screen is not None and screen.problem is None,
+        ),
+    )
+
+
+def unjudged_problem(suite: Suite, case: Case) -> Problem:
+    """The case as its code checks see it, which is what a screen replays."""
+    if not suite.code_checks:
+        raise InputError(f"{suite.path / 'checks' / 'code'}: a suite needs at least one code check")
+    definition, expected = suite.definition, case.expected_end_state
+    files, seed = dict(suite.workspace_files), None
+    if definition.seed and definition.observe:
+        seed = _world_command(suite.world_files, definition.seed, case.start_state)
+        observe = _world_command(suite.world_files, definition.observe, None)
+        act = _world_command(suite.world_files, definition.seed, expected.world)
+        reference = Reference(command=act, output=expected.output)
+    else:
+        start, end = cast(tuple[dict[str, str], dict[str, str]], (case.start_state, expected.world))
+        shared = {path: text for path, text in files.items() if path not in start | end}
+        reader = {"read_files.py": _in_sandbox("read_files.py")}
+        observe = _world_command(reader, 'python3 -I "$FAIRTRIAL_WORLD/read_files.py"', shared)
+        files |= start
+        changes = {path: end.get(path) for path in start | end if start.get(path) != end.get(path)}
+        reference = Reference(files=changes, output=expected.output)
+    if case.reference_command:
+        reference = Reference(command=case.reference_command, output=expected.output)
+
+    inputs = f"\n\nInputs:\n{json.dumps(case.inputs, indent=2, ensure_ascii=False)}"
+    return Problem(
+        task=Task(
+            id=case.id,
+            statement=case.trigger + (inputs if case.inputs else ""),
+            files=files,
+            image=definition.image,
+            setup=definition.setup,
+            seed=seed,
+            followups=case.followups,
+        ),
+        key=AnswerKey(
+            reference=reference,
+            observe=observe,
+            check='python3 -I "$FAIRTRIAL_KEY/run_checks.py"',
+            check_error_status=CHECK_BROKE,
+            noop_passes=not case.changes_world,
+            grader_files={
+                "run_checks.py": _in_sandbox("run_checks.py"),
+                "case.json": json.dumps(case.content, sort_keys=True),
+                **{f"checks/{name}.py": source for name, source in suite.code_checks.items()},
+            },
+        ),
+    )
+
+
+def screen_key(suite: Suite, case: Case) -> str:
+    """Changes with the case, and with any of the owner's files that a replay of it runs."""
+    world = suite.definition.model_dump(include={"seed", "observe", "image", "setup"})
+    return digest(
+        [case.content, world, suite.workspace_files, suite.world_files, suite.code_checks]
+    )
+
+
+def current_screen(suite: Suite, case: Case) -> Screen | None:
+    return case.screen if case.screen and case.screen.of == screen_key(suite, case) else None
+
+
+def refused_checks(suite: Suite) -> dict[str, str]:
+    """Each check that a bare claim of success has fooled, with a case where it did."""
+    return {
+        check: case.id
+        for case in suite.kept
+        if case.screen and case.screen.fooled and current_screen(suite, case)
+        for check in case.screen.fooled
+    }
+
+
+def _question(judge: Judge, case: Case) -> JudgeQuestion:
+    known = {
+        "trigger": case.trigger,
+        "inputs": case.inputs,
+        "followups": case.followups,
+        "expected_world": case.expected_end_state.world,
+        "expected_output": case.expected_end_state.output,
+    }
+    return JudgeQuestion(
+        id=judge.id,
+        question=judge.question,
+        inputs=judge.inputs,
+        given={name: known[name] for name in judge.inputs if name in known},
+        trusted_model=judge.trusted_model,
+    )
+
+
+def _world_command(files: dict[str, str], command: str, state: object) -> str:
+    """Shell code that carries its own scripts, so that the agent cannot have changed them."""
+    lines = ["(", _in_sandbox("world.sh")]
+    for path, text in files.items():
+        lines.append(shlex.join(["put", str(PurePosixPath(path).parent), path, text]))
+    return "\n".join([*lines, shlex.join(["feed", json.dumps(state), command]), ")"])
+
+
+@cache
+def _in_sandbox(name: str) -> str:
+    return (Path(__file__).with_name("in_sandbox") / name).read_text()

@@ -1,0 +1,240 @@
+"""A suite's folder: its definition, its cases and its checks."""
+
+import ast
+import shutil
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, TypeAdapter, ValidationError, model_validator
+
+from fairtrial.suites.cases.case import Authored, Case, Id, checked_id, read_object, write_object
+from fairtrial.suites.cases.judge import Judge, read_judge
+from fairtrial.suites.errors import InputError, suggestion
+from fairtrial.suites.records import Record, explain, fold, read_text, read_toml
+from fairtrial.suites.tasks import Frozen, WorkspacePath
+
+DEFINITION = "suite.toml"
+TEMPLATES = Path(__file__).with_name("templates")
+
+
+class Category(Authored):
+    # How much of the traffic it is: a fraction, a percentage or a count.
+    share: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    simple: bool = False
+
+
+class FailureMode(Authored):
+    description: str = ""
+    monitor_only: bool = False
+    # The code checks that catch it. A judge names its own failure mode.
+    checks: tuple[str, ...] = ()
+
+
+class Definition(Authored):
+    format: Literal[1] = 1
+    seed: str | None = None
+    observe: str | None = None
+    image: str | None = None
+    setup: str | None = None
+    taxonomy: tuple[str, ...] = ()
+    categories: Annotated[dict[Id, Category], Field(min_length=1)]
+    failure_modes: dict[Id, FailureMode] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if (self.seed is None) != (self.observe is None):
+            raise ValueError("give both `seed` and `observe`, or neither")
+        if not any(category.share for category in self.categories.values()):
+            raise ValueError("categories: every share is zero")
+        return self
+
+
+def suite_path(root: Path, agent: str | None = None) -> Path:
+    return root / "agents" / valid_id(agent, "--agent") if agent else root
+
+
+def valid_id(name: str, where: object) -> str:
+    try:
+        return checked_id(name)
+    except ValueError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def require_known(name: str, known: Iterable[str], where: str) -> None:
+    if name not in (names := list(known)):
+        raise InputError(f"{where}: {name!r} is unknown{suggestion(name, names)}")
+
+
+def create_suite(path: Path, example: bool = False) -> "Suite":
+    if (path / DEFINITION).exists():
+        raise InputError(f"{path} holds a suite already")
+    source = TEMPLATES / ("calendar" if example else "blank")
+    for file in _files(source):
+        if (target := path / file.relative_to(source)).exists():
+            raise InputError(f"{target} is in the way")
+    try:
+        shutil.copytree(source, path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__py*"))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error}") from None
+    return Suite(path)
+
+
+class Suite:
+    """Each part is read once, when first asked for. Make another to see later edits."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        file = path / DEFINITION
+        if not file.is_file():
+            raise InputError(f"{path}: no {DEFINITION}; start one with `fairtrial cases init`")
+        self.definition = Record(str(file), read_toml(file)).parse(Definition)
+
+    @cached_property
+    def shares(self) -> dict[str, float]:
+        categories = self.definition.categories
+        total = sum(category.share for category in categories.values())
+        return {name: category.share / total for name, category in categories.items()}
+
+    @cached_property
+    def case_files(self) -> list[Path]:
+        return _files(self.path / "cases", ".json")
+
+    @cached_property
+    def draft_files(self) -> list[Path]:
+        return _files(self.path / "drafts", ".json")
+
+    @cached_property
+    def _read(self) -> tuple[dict[str, tuple[Path, Case]], list[InputError]]:
+        found: dict[str, tuple[Path, Case]] = {}
+        errors = []
+        for file in self.case_files:
+            try:
+                case = self.parse_case(read_object(file), file)
+                if (first := found.setdefault(case.id, (file, case))[0]) != file:
+                    raise InputError(f"{file}: {first} has the same id")
+            except InputError as error:
+                errors.append(error)
+        return found, errors
+
+    @property
+    def cases(self) -> list[Case]:
+        """Those that can be read, dropped ones too. The rest are in `unreadable`."""
+        return [case for _, case in self._read[0].values()]
+
+    @property
+    def kept(self) -> list[Case]:
+        return [case for case in self.cases if case.dropped is None]
+
+    @property
+    def unreadable(self) -> list[InputError]:
+        return self._read[1]
+
+    def require_readable(self) -> None:
+        if self.unreadable:
+            raise self.unreadable[0]
+
+    def case(self, name: str) -> Case:
+        if name not in self._read[0]:
+            self.require_readable()
+            require_known(name, self._read[0], "case")
+        return self._read[0][name][1]
+
+    def file_of(self, case: Case) -> Path:
+        return self._read[0][case.id][0]
+
+    def parse_case(self, record: Record, file: Path) -> Case:
+        """The case that `record` would be if it were stored at `file`."""
+        where, fields = record.where, {"id": file.stem} | record.fields
+        if "draft" in fields:
+            raise InputError(f"{where}: a draft; keep it in drafts/ until `cases confirm`")
+        case = Record(where, fields).parse(Case)
+        if case.id != file.stem:
+            raise InputError(f"{where}: id: {case.id!r} does not match the file's name")
+        if file.parent != self.path / "cases" / case.category:
+            raise InputError(f"{where}: category: {case.category!r} does not match its folder")
+        require_known(case.category, self.definition.categories, f"{where}: category")
+        for mode in case.failure_modes:
+            require_known(mode, self.definition.failure_modes, f"{where}: failure_modes")
+        for entry in case.taxonomy_entries if self.definition.taxonomy else ():
+            require_known(entry, self.definition.taxonomy, f"{where}: taxonomy_entries")
+        if self.definition.seed is None:
+            _require_files(case.start_state, f"{where}: start_state")
+            _require_files(case.expected_end_state.world, f"{where}: expected_end_state.world")
+        return case
+
+    def record(self, case: Case, field: str, value: Frozen) -> None:
+        """Keep a screen, a reading or a drop in the case's file. The rest stays as typed."""
+        file = self.file_of(case)
+        fields = {k: v for k, v in read_object(file).fields.items() if fold(k) != field}
+        write_object(file, fields | {field: value.model_dump(mode="json")})
+        self._read[0][case.id] = file, self.case(case.id).model_copy(update={field: value})
+
+    @cached_property
+    def code_checks(self) -> dict[str, str]:
+        """Each check's source. It is only ever run in a sandbox."""
+        checks = {}
+        for file in _files(self.path / "checks" / "code", ".py"):
+            source = _source(file)
+            try:
+                body = ast.parse(source).body
+            except (SyntaxError, ValueError, RecursionError) as error:
+                raise InputError(f"{file}: not valid Python: {error}") from None
+            if not any(isinstance(node, ast.FunctionDef) and node.name == "check" for node in body):
+                raise InputError(f"{file}: defines no check(start, end, case)")
+            checks[valid_id(file.stem, file)] = source
+        for name, mode in self.definition.failure_modes.items():
+            for check in mode.checks:
+                require_known(check, checks, f"{self.path / DEFINITION}: {name}.checks")
+        return checks
+
+    @cached_property
+    def judges(self) -> dict[str, Judge]:
+        judges = {}
+        for file in _files(self.path / "checks" / "judge", ".md"):
+            judge = judges[file.stem] = read_judge(file)
+            require_known(
+                judge.failure_mode, self.definition.failure_modes, f"{file}: failure_mode"
+            )
+        return judges
+
+    @cached_property
+    def workspace_files(self) -> dict[str, str]:
+        """What every case's agent finds in its workspace, such as its tools."""
+        return _texts(self.path / "workspace")
+
+    @cached_property
+    def world_files(self) -> dict[str, str]:
+        """The scripts behind `seed` and `observe`, which the agent can neither read nor alter."""
+        return _texts(self.path / "world")
+
+
+_FILES = TypeAdapter(dict[WorkspacePath, str], config={"defer_build": True})
+
+
+def _require_files(world: object, where: str) -> None:
+    try:
+        _FILES.validate_python(world)
+    except ValidationError as error:
+        raise explain(error, f"{where} (with no `seed`, a world maps paths to text)") from None
+
+
+def _files(folder: Path, suffix: str = "") -> list[Path]:
+    return sorted(
+        file
+        for file in folder.rglob("*")
+        if file.name.lower().endswith(suffix)
+        and not file.name.startswith(".")
+        and file.parent.name != "__pycache__"
+        and file.is_file()
+    )
+
+
+def _source(file: Path) -> str:
+    # A checkout on Windows must neither break a script nor void a screen.
+    return read_text(file).replace("\r\n", "\n")
+
+
+def _texts(folder: Path) -> dict[str, str]:
+    return {file.relative_to(folder).as_posix(): _source(file) for file in _files(folder)}
