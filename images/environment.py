@@ -9,6 +9,14 @@ RUNTIMES_DIR = "/opt/fairtrial/runtimes"
 
 
 @dataclass(frozen=True)
+class Image:
+    ref: str
+    id: str
+    size: int = 0
+    architecture: str | None = None
+
+
+@dataclass(frozen=True)
 class Environment:
     """All it takes to open a task's sandbox with the workspace as set-up left it."""
 
@@ -21,6 +29,8 @@ class Environment:
     # Bash code for each new sandbox, where the workspace is not in the image, and its input.
     prelude: str = ""
     prelude_input: bytes = b""
+    # The prebuilt image that this one seals.
+    source: Image | None = None
 
 
 @dataclass(frozen=True)

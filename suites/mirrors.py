@@ -40,6 +40,13 @@ class Mirrors:
         if unknown := set(re.findall(r"\{(\w*)\}", url_template or "")) - {"owner", "name", "repo"}:
             raise InputError(f"--repo-url: {{{unknown.pop()}}} is not {{owner}} or {{name}}")
 
+    @property
+    def redirected(self) -> bool:
+        return self._template is not None
+
+    def resolve(self, repo: str, revision: str) -> str:
+        return str(_git(self.holding(repo, revision)).rev_parse(f"{revision}^{{commit}}"))
+
     def url(self, repo: str) -> str:
         if self._template is None and re.match(r"[/~.]|\w+://|\S+@\S+:", repo):
             url = repo

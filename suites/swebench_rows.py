@@ -8,9 +8,15 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from fairtrial.suites.diffs import reversed_patch
 from fairtrial.suites.errors import InputError, suggestion
 from fairtrial.suites.records import Record, fold
 from fairtrial.suites.tasks import AnswerKey, Problem, Reference, Task, TaskName
+
+_SMITH = (
+    "SWE-smith keeps the fix and the graded tests in its image, and fairtrial has no way to "
+    "take them out of the agent's sandbox; give the row a base commit with the bug and a test_patch"
+)
 
 
 def _test_list(value: Any) -> Any:
@@ -107,10 +113,9 @@ def problem_from_row(record: Record) -> Problem:
         created_at=_in_utc(row.created_at),
         image=image,
     )
-    patch = _reversed(row.patch) if makes_the_bug else row.patch
+    patch = reversed_patch(row.patch) if makes_the_bug else row.patch
     key = AnswerKey(
         reference=Reference(patch=patch) if patch else None,
-        bug_patch=row.patch if makes_the_bug else "",
         test_patch=row.test_patch,
         fail_to_pass=row.FAIL_TO_PASS,
         pass_to_pass=row.PASS_TO_PASS,
@@ -118,7 +123,7 @@ def problem_from_row(record: Record) -> Problem:
         test_cmd=test_cmd or None,
         log_parser=row.log_parser or config.log_parser or None,
         fail_only=row.eval_type == "fail_only",
-        unsupported=_lacking(row),
+        unsupported=_SMITH if makes_the_bug else _lacking(row),
     )
     return Problem(task=task, key=key)
 
@@ -169,9 +174,3 @@ def _lacking(row: _Row) -> str | None:
     if isinstance(assets, dict) and assets.get("test_patch"):
         return "its tests need binary files (image_assets) that must be downloaded for grading"
     return None
-
-
-def _reversed(patch: str) -> str:
-    from fairtrial.suites.diffs import reversed_patch
-
-    return reversed_patch(patch) if patch else ""

@@ -101,8 +101,6 @@ class AnswerKey(Frozen):
     test_cmd: str | None = None
     log_parser: str | None = None
     fail_only: bool = False
-    # SWE-smith's images hold working code; this patch puts the bug in.
-    bug_patch: str = ""
     # What the row needs and fairtrial lacks. Such a task goes to the ledger.
     unsupported: str | None = None
 

@@ -1,0 +1,167 @@
+"""Turns a task and its recipe into an environment, building each layer at most once."""
+
+import json
+import re
+import shlex
+import tarfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from filelock import FileLock
+
+from fairtrial.images import official, workspaces
+from fairtrial.images.environment import (
+    PYTHON_DIR,
+    RUNTIMES_DIR,
+    WORKDIR,
+    Environment,
+    Image,
+    Runtime,
+    RuntimeRecipe,
+)
+from fairtrial.images.layers import Layer, LayerStore, assignments, script
+from fairtrial.images.recipes import NOW, Recipe
+from fairtrial.suites.errors import TaskError
+from fairtrial.suites.files import write_atomically
+from fairtrial.suites.mirrors import Mirrors
+from fairtrial.suites.tasks import Task, digest
+
+DEFAULT_PYTHON = "3.11"
+DEFAULT_INSTALL = "[ ! -f setup.py ] && [ ! -f pyproject.toml ] || pip install -e ."
+# The Python that projects of each period were tested on, for when a recipe names none.
+_PYTHON_BEFORE = (("2019-01-01", "3.6"), ("2020-07-01", "3.7"), ("2022-11-01", "3.9"))
+# A failed install is remembered, so that the next run does not wait for it again.
+_FAILURE_SECONDS = 24 * 3600
+_TOOLCHAIN = Layer("toolchain", None)
+
+
+class Builder:
+    def __init__(
+        self, store: LayerStore, mirrors: Mirrors, cache: Path, *, retry_failures: bool = False
+    ) -> None:
+        self.store, self._mirrors, self._cache = store, mirrors, cache
+        self._failures_since = time.time() - (0 if retry_failures else _FAILURE_SECONDS)
+
+    def environment(self, task: Task, recipe: Recipe) -> Environment:
+        if task.repo is None:
+            return self._for_files(task, recipe)
+        if prebuilt := self._prebuilt(task, recipe):
+            return self._sealed(task, recipe, *prebuilt)
+        image = self.image(self.instance_layer(task, recipe))
+        return Environment(image.ref, image.id, as_of=recipe.as_of or NOW)
+
+    def runtime(self, recipe: RuntimeRecipe) -> Runtime:
+        layer = runtime_layer(recipe)
+        return Runtime(self.image(layer).ref, layer.variables["prefix"])
+
+    def image(self, layer: Layer) -> Image:
+        if found := self.store.find(layer):
+            return found
+        parent = layer.parent
+        below = self.image(parent) if isinstance(parent, Layer) else parent or self.store.base()
+        (self._cache / "locks").mkdir(parents=True, exist_ok=True)
+        with FileLock(self._cache / "locks" / layer.key):
+            return self.store.find(layer) or self._build(layer, below)
+
+    def _build(self, layer: Layer, parent: Image) -> Image:
+        record = self._cache / "failures" / digest([layer.key, parent.id])
+        if record.exists() and record.stat().st_mtime > self._failures_since:
+            stage, reason, log = json.loads(record.read_bytes())
+            raise TaskError(stage, reason, log.encode())
+        try:
+            return self.store.build(layer, parent)
+        except TaskError as error:
+            if error.stage == "install":
+                failure = [error.stage, error.reason, error.log.decode(errors="replace")]
+                write_atomically(record, json.dumps(failure).encode())
+            raise
+
+    def _for_files(self, task: Task, recipe: Recipe) -> Environment:
+        named = task.image or recipe.image
+        if task.setup:
+            add = partial(workspaces.add_files, files=task.files)
+            recipe = recipe.model_copy(update={"image": named, "install": task.setup})
+            image = self.image(self._installed(recipe, {"files": digest(task.files)}, add))
+            return Environment(image.ref, image.id, as_of=recipe.as_of)
+        outside = self.store.outside(named) if named else None
+        if outside and self.store.can_build:
+            outside = self.image(Layer("tools", outside))
+        image = outside or self.store.base()
+        # An image for each small task would take longer to build than all its sessions to run.
+        prelude = assignments({"workdir": WORKDIR if image.ref else ""}) + script("unpack")
+        packed = workspaces.packed_workspace(task.files)
+        return Environment(image.ref, image.id, prelude=prelude, prelude_input=packed)
+
+    def _prebuilt(self, task: Task, recipe: Recipe) -> tuple[Image, str] | None:
+        """The image that holds this instance already, and where, unless one is to be built."""
+        if recipe.builds:
+            return None
+        if recipe.image:
+            image = self.store.outside(recipe.image.replace("{instance_id}", task.id.lower()))
+        elif task.image:
+            image = self.store.outside(task.image)
+        else:
+            names = official.official_names(task)
+            at_hand = (self.store.outside(name, pull=False) for name in names)
+            image = next(filter(None, at_hand), None)
+            if not image and official.is_published(task) and not self._mirrors.redirected:
+                image = self.store.outside(names[0])
+        workdir = image and self.store.checkout_in(image)
+        if image and not workdir and not recipe.image:
+            raise TaskError("image", f"{image.ref} holds no git checkout")
+        return (image, workdir) if image and workdir else None
+
+    def _sealed(self, task: Task, recipe: Recipe, image: Image, workdir: str) -> Environment:
+        variables = {
+            "workdir": workdir,
+            "commit": task.base_commit or "HEAD",
+            "history": str(recipe.history),
+            "exports": assignments(recipe.env, "export "),
+        }
+        if not self.store.can_build:
+            prelude = assignments(variables) + script("prebuilt")
+            return Environment(image.ref, image.id, workdir, prelude=prelude, source=image)
+        sealed = self.image(Layer("prebuilt", image, variables))
+        return Environment(sealed.ref, sealed.id, workdir, source=image)
+
+    def instance_layer(self, task: Task, recipe: Recipe) -> Layer:
+        repo, commit = task.repo or "", task.base_commit or ""
+        if not re.fullmatch(r"[0-9a-f]{40}", commit):
+            commit = self._mirrors.resolve(repo, commit)
+
+        def add_checkout(archive: tarfile.TarFile) -> None:
+            mirror = self._mirrors.holding(repo, commit)
+            workspaces.add_checkout(archive, mirror, commit, recipe.history)
+
+        content = {"commit": commit, "history": str(recipe.history), "by": digest(script("seal"))}
+        return self._installed(recipe, content, add_checkout)
+
+    def _installed(
+        self, recipe: Recipe, content: dict[str, str], add: Callable[[tarfile.TarFile], None]
+    ) -> Layer:
+        as_of = "" if recipe.as_of in (None, NOW) else recipe.as_of or ""
+        installer = {"as_of": as_of, "exports": assignments(recipe.env, "export ")}
+        parent: Layer | Image | None
+        if recipe.image:
+            parent = self.store.outside(recipe.image)
+        else:
+            of_its_day = (python for day, python in _PYTHON_BEFORE if as_of and as_of < day)
+            python = recipe.python or next(of_its_day, DEFAULT_PYTHON)
+            parent = Layer("python", _TOOLCHAIN, {"python": python, "prefix": PYTHON_DIR})
+        if recipe.packages:
+            packages = {"packages": shlex.join(recipe.packages)}
+            parent = Layer("packages", parent, installer | packages)
+        default_install = "" if recipe.image else DEFAULT_INSTALL
+        steps = {
+            "install": default_install if recipe.install is None else recipe.install,
+            "needs_pytest": "yes" if recipe.runner == "pytest" and not recipe.image else "",
+        }
+        return Layer("instance", parent, installer | steps | content, add)
+
+
+def runtime_layer(recipe: RuntimeRecipe) -> Layer:
+    variables = {"install": recipe.install, "python": recipe.python, "conda": " ".join(recipe.conda)}
+    prefix = f"{RUNTIMES_DIR}/{digest(variables)[:12]}"
+    return Layer("runtime", _TOOLCHAIN, variables | {"prefix": prefix})

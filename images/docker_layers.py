@@ -1,0 +1,209 @@
+"""Layers as Docker images: run the script in a container, then commit it.
+
+Unlike a Dockerfile's arguments, what the script is lent leaves no trace in the image's history.
+"""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
+
+from fairtrial.images import debian, engine
+from fairtrial.images.environment import WORKDIR, Image
+from fairtrial.images.layers import (
+    BUILD_DIR,
+    BUILD_SECONDS,
+    Layer,
+    build_archive,
+    raise_build_failure,
+)
+from fairtrial.images.ownership import make_temporary_folder, remove_folder, this_owner
+from fairtrial.suites.errors import InfrastructureError, TaskError
+from fairtrial.suites.files import write_atomically
+from fairtrial.suites.tasks import digest
+
+REPOSITORY = "fairtrial"
+PULL_ATTEMPTS = 5
+BASE = Layer("base", None)
+_NOT_THERE = re.compile(r"(?i)not found|manifest unknown|access denied|invalid reference")
+_WORTH_WAITING = re.compile(r"(?i)429|too ?many ?requests|\b50[0234]\b|timeout|reset|EOF")
+
+
+class DockerLayers:
+    can_build = True
+
+    def __init__(self, cache: Path, network: str | None = None) -> None:
+        self.api = engine.connect()
+        self._network = network or "default"
+        self._cache = cache
+        self._building: set[str] = set()
+        self._closed = False
+
+    def find(self, layer: Layer) -> Image | None:
+        return self._inspect(f"{REPOSITORY}:{layer.key}")
+
+    def base(self) -> Image:
+        if found := self.find(BASE):
+            return found
+        (self._cache / "locks").mkdir(parents=True, exist_ok=True)
+        with FileLock(self._cache / "locks" / BASE.key):
+            return self.find(BASE) or self._make_base()
+
+    def _make_base(self) -> Image:
+        source = os.environ.get("FAIRTRIAL_BASE_FROM", f"debian:{debian.RELEASE}-slim")
+        if source != "debootstrap":
+            with suppress(InfrastructureError, TaskError):
+                return self.build(BASE, self._inspect(source) or self._pull(source, attempts=1))
+        folder = make_temporary_folder()
+        try:
+            packed = debian.bootstrap(folder)
+            with engine.engine_errors("importing the base image"):
+                self.api.import_image_from_file(str(packed), REPOSITORY, BASE.key)
+        except InfrastructureError as error:
+            raise InfrastructureError(f"no base image: no registry answered, and {error}") from None
+        finally:
+            remove_folder(folder)
+        return self._must_inspect(f"{REPOSITORY}:{BASE.key}")
+
+    def build(self, layer: Layer, parent: Image) -> Image:
+        with build_archive(layer) as archive, engine.engine_errors(f"building {layer.key}"):
+            # The environment's own time limit holds even if this process dies.
+            run = ["timeout", "-s", "KILL", str(BUILD_SECONDS), "bash", f"{BUILD_DIR}/run.sh"]
+            logging = {"Type": "json-file", "Config": {"max-size": "16m"}}
+            host = {"NetworkMode": self._network, "LogConfig": logging, "Init": True}
+            container = self._create(parent, Entrypoint=run, Cmd=[], User="0", HostConfig=host)
+            try:
+                self.api.put_archive(container, "/", archive)
+                self.api.start(container)
+                status = self.api.wait(container, timeout=BUILD_SECONDS + 60)["StatusCode"]
+                if self._closed:
+                    raise InfrastructureError("the build was interrupted")
+                if status:
+                    raise_build_failure(layer, status, self.api.logs(container, tail=5000))
+                self._commit(container, layer)
+            finally:
+                self._discard(container)
+        return self._must_inspect(f"{REPOSITORY}:{layer.key}")
+
+    def _commit(self, container: str, layer: Layer) -> None:
+        config = {"Entrypoint": [], "Cmd": ["bash"], "Labels": {engine.OWNER_LABEL: ""}}
+        target = {"container": container, "repo": REPOSITORY, "tag": layer.key}
+        # The SDK's own commit gives up after the client's timeout, which a large layer exceeds.
+        url = f"{self.api.base_url}/v{self.api.api_version}/commit"
+        self.api.post(url, params=target, json=config, timeout=BUILD_SECONDS).raise_for_status()
+
+    def outside(self, ref: str, *, pull: bool = True) -> Image | None:
+        return self._inspect(ref) or (self._pull(ref, PULL_ATTEMPTS) if pull else None)
+
+    def _pull(self, ref: str, attempts: int) -> Image:
+        retrying = Retrying(
+            retry=retry_if_exception(lambda error: bool(_WORTH_WAITING.search(str(error)))),
+            stop=stop_after_attempt(attempts),
+            wait=wait_random_exponential(max=30),
+            reraise=True,
+        )
+        try:
+            retrying(self._pull_once, ref)
+        except InfrastructureError as error:
+            if _NOT_THERE.search(str(error)):
+                raise TaskError("image", str(error)) from None
+            raise
+        self._pull_record(ref).parent.mkdir(parents=True, exist_ok=True)
+        self._pull_record(ref).write_text(ref)
+        return self._must_inspect(ref)
+
+    def _pull_once(self, ref: str) -> None:
+        with engine.engine_errors(f"pulling {ref}"):
+            # A failure midway shows only in the stream of events.
+            for event in self.api.pull(ref, stream=True, decode=True):
+                if "error" in event:
+                    raise InfrastructureError(f"pulling {ref}: {event['error']}")
+
+    def _pull_record(self, ref: str) -> Path:
+        return self._cache / "pulled" / digest(ref)
+
+    def checkout_in(self, image: Image) -> str | None:
+        from docker.errors import NotFound
+
+        record = self._cache / "checkouts" / digest(image.id)
+        if record.exists():
+            return record.read_text() or None
+        found = ""
+        with engine.engine_errors(f"looking into {image.ref}"):
+            named = self.api.inspect_image(image.id)["Config"].get("WorkingDir") or WORKDIR
+            container = self._create(image, Cmd=["true"])
+            try:
+                for folder in (named.rstrip("/"), WORKDIR, "/app"):
+                    with suppress(NotFound):
+                        list(self.api.get_archive(container, f"{folder}/.git/HEAD")[0])
+                        found = found or folder
+            finally:
+                self._discard(container)
+        write_atomically(record, found.encode())
+        return found or None
+
+    def listed(self) -> list[Image]:
+        with engine.engine_errors("listing images"):
+            everything = sorted(self.api.images(), key=lambda each: each["Created"])
+        sizes = {each["Id"]: each["Size"] for each in everything}
+        pulled = {record.read_text() for record in self._cache.glob("pulled/*")}
+        return [
+            Image(ref, each["Id"], each["Size"] - sizes.get(each["ParentId"], 0))
+            for each in everything
+            for ref in (*(each["RepoTags"] or ()), *(each["RepoDigests"] or ()))
+            if ref.startswith(f"{REPOSITORY}:") or {ref, ref.removesuffix(":latest")} & pulled
+        ]
+
+    def remove(self, image: Image) -> None:
+        from docker.errors import APIError
+
+        names = (image.ref, image.ref.removesuffix(":latest"))
+        records = [record for record in map(self._pull_record, names) if record.exists()]
+        if not (records or image.ref.startswith(f"{REPOSITORY}:")):
+            return
+        # The engine refuses while a container uses the image, which is as it should be.
+        with engine.engine_errors(f"removing {image.ref}"), suppress(APIError):
+            self.api.remove_image(image.ref)
+            for record in records:
+                record.unlink()
+            label = {"label": f"{engine.RUNTIME_LABEL}={image.ref}"}
+            for volume in self.api.volumes(label)["Volumes"] or ():
+                self.api.remove_volume(volume["Name"])
+
+    def close(self) -> None:
+        self._closed = True
+        for container in list(self._building):
+            self._discard(container)
+
+    def _create(self, image: Image, **config: Any) -> str:
+        config |= {"Image": image.id, "Labels": {engine.OWNER_LABEL: this_owner()}}
+        container: str = self.api.create_container_from_config(config)["Id"]
+        self._building.add(container)
+        if self._closed:
+            self._discard(container)
+        return container
+
+    def _discard(self, container: str) -> None:
+        engine.remove_container(self.api, container)
+        self._building.discard(container)
+
+    def _inspect(self, ref: str) -> Image | None:
+        from docker.errors import APIError
+
+        with engine.engine_errors(f"looking for {ref}"):
+            try:
+                found = self.api.inspect_image(ref)
+            except APIError as error:
+                if error.is_client_error():
+                    return None
+                raise
+        return Image(ref, found["Id"], found["Size"], found["Architecture"])
+
+    def _must_inspect(self, ref: str) -> Image:
+        if (image := self._inspect(ref)) is None:
+            raise InfrastructureError(f"{ref} vanished from the engine")
+        return image

@@ -1,0 +1,125 @@
+"""A layer is a script run on top of its parent. Its key covers everything that goes into it."""
+
+import io
+import re
+import shlex
+import tarfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, NoReturn, Protocol
+
+from fairtrial.images.environment import Image
+from fairtrial.images.host_network import build_environment, certificate_bundle
+from fairtrial.suites.errors import InfrastructureError, TaskError
+from fairtrial.suites.mirrors import without_credentials
+from fairtrial.suites.tasks import digest
+
+BUILD_DIR = "/opt/fairtrial/build"
+BUILD_SECONDS = 3600
+SCRIPTS = Path(__file__).with_name("scripts")
+_PROGRAMS = Path(__file__).with_name("in_sandbox")
+_NETWORK_FAULT = re.compile(
+    rb"Temporary failure (in name )?resol|Could not resolve|Name or service not known|dns error"
+    rb"|Network is unreachable|Connection (refused|reset)|Read timed out|No space left on device"
+    rb"|too many (429|50\d) error|CERTIFICATE_VERIFY_FAILED"
+)
+
+
+@dataclass(frozen=True)
+class Layer:
+    # The script that makes it, in scripts/.
+    kind: str
+    # None is the base image.
+    parent: "Layer | Image | None"
+    variables: Mapping[str, str] = field(default_factory=dict)
+    # Adds files at their paths from the root. `variables` must determine what they hold.
+    add_files: Callable[[tarfile.TarFile], None] | None = None
+
+    @cached_property
+    def key(self) -> str:
+        parent = self.parent.key if isinstance(self.parent, Layer) else self.parent
+        below = parent.id if isinstance(parent, Image) else parent or script("base")
+        return f"{self.kind}-{digest([below, script(self.kind), self.variables])}"
+
+
+class LayerStore(Protocol):
+    """Where images are kept, and if it can, built."""
+
+    can_build: bool
+
+    def find(self, layer: Layer) -> Image | None: ...
+
+    def build(self, layer: Layer, parent: Image) -> Image:
+        """Raises TaskError if the script fails."""
+
+    def base(self) -> Image: ...
+
+    def outside(self, ref: str, *, pull: bool = True) -> Image | None:
+        """An image that someone else made. None if it is not at hand and `pull` is off."""
+
+    def checkout_in(self, image: Image) -> str | None:
+        """The folder of the git checkout that the image holds, if it holds one."""
+
+    def listed(self) -> list[Image]:
+        """All that fairtrial built or pulled, oldest first, each with the size that it adds."""
+
+    def remove(self, image: Image) -> None:
+        """Only what fairtrial built or pulled is ever removed."""
+
+    def close(self) -> None:
+        """End the builds that are under way."""
+
+
+@cache
+def script(name: str) -> str:
+    """A script without comments, with the files that it sources by `. ./NAME.sh` put in place."""
+    text = re.sub(r"(?m)^\s*#.*\n", "", (SCRIPTS / f"{name}.sh").read_text())
+    return re.sub(r"(?m)^\. \./(\w+)\.sh$", lambda match: script(match[1]), text)
+
+
+def assignments(variables: Mapping[str, str], prefix: str = "") -> str:
+    return "".join(f"{prefix}{name}={shlex.quote(value)}\n" for name, value in variables.items())
+
+
+def add_file(archive: tarfile.TarFile, path: str, data: bytes, mode: int = 0o644) -> None:
+    entry = tarfile.TarInfo(path.lstrip("/"))
+    entry.size, entry.mode, entry.mtime = len(data), mode, int(time.time())
+    archive.addfile(entry, io.BytesIO(data))
+
+
+@contextmanager
+def build_archive(layer: Layer) -> Iterator[IO[bytes]]:
+    """What a build unpacks at the root before it runs BUILD_DIR/run.sh."""
+    host = build_environment(f"{BUILD_DIR}/ca.pem")
+    files = {
+        "run.sh": (assignments(host, "export ") + script("run")).encode(),
+        "step.sh": (assignments(layer.variables) + script(layer.kind)).encode(),
+        "ca.pem": certificate_bundle(),
+    } | {path.name: path.read_bytes() for path in _PROGRAMS.glob("*.py")}
+    with TemporaryFile() as file:
+        with tarfile.open(fileobj=file, mode="w") as archive:
+            for name, data in files.items():
+                add_file(archive, f"{BUILD_DIR}/{name}", data)
+            if layer.add_files:
+                layer.add_files(archive)
+        file.seek(0)
+        yield file
+
+
+def raise_build_failure(layer: Layer, status: int, log: bytes) -> NoReturn:
+    text = without_credentials(log.decode(errors="replace"))
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    if fault := _NETWORK_FAULT.search(log[-8000:]):
+        raise InfrastructureError(
+            f"building the {layer.kind} layer: {fault[0].decode()}"
+            " (if builds need this host's network, pass --build-network host)"
+        )
+    errors = [line for line in lines if re.search(r"(?i)error|fatal|not found", line)]
+    cause = (errors or lines or ["no output"])[-1][:300]
+    stage = "seal" if layer.kind == "prebuilt" else "install"
+    raise TaskError(stage, f"the {layer.kind} layer failed (exit {status}): {cause}", text.encode())

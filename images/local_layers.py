@@ -1,0 +1,82 @@
+"""Layers as folders in the cache, built under bubblewrap on top of this machine's own system."""
+
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+from fairtrial.images import bubblewrap
+from fairtrial.images.environment import WORKDIR, Image
+from fairtrial.images.layers import (
+    BUILD_DIR,
+    BUILD_SECONDS,
+    Layer,
+    build_archive,
+    raise_build_failure,
+)
+from fairtrial.images.ownership import remove_folder
+from fairtrial.suites.errors import TaskError
+from fairtrial.suites.tasks import digest
+
+
+class LocalLayers:
+    can_build = True
+
+    def __init__(self, cache: Path) -> None:
+        self._folder = cache / "layers" / self.base().id
+
+    def base(self) -> Image:
+        return Image("", f"local-{digest([platform.platform(), sys.version, sys.prefix])}")
+
+    def find(self, layer: Layer) -> Image | None:
+        folder = self._folder / layer.key
+        if not folder.is_dir():
+            return None
+        return Image(str(folder), f"local-{digest([layer.key, folder.stat().st_mtime_ns])}")
+
+    def build(self, layer: Layer, parent: Image) -> Image:
+        root = self._folder / f".{layer.key}"
+        remove_folder(root)
+        for inside in (WORKDIR, "/opt/fairtrial"):
+            Path(f"{root}{inside}").mkdir(parents=True)
+        try:
+            if parent.ref:
+                subprocess.run(["cp", "-a", "--reflink=auto", f"{parent.ref}/.", root], check=True)
+            with build_archive(layer) as archive:
+                subprocess.run(["tar", "-xof", "-", "-C", root], stdin=archive, check=True)
+            argv = [*bubblewrap.base_argv(network=True), "--die-with-parent"]
+            for inside in (WORKDIR, "/opt/fairtrial"):
+                argv += ["--bind", f"{root}{inside}", inside]
+            argv += ["timeout", str(BUILD_SECONDS), "bash", f"{BUILD_DIR}/run.sh"]
+            env = {"PATH": bubblewrap.SEARCH_PATH, "HOME": "/tmp"}
+            done = subprocess.run(argv, env=env, capture_output=True, check=False)
+            if done.returncode:
+                raise_build_failure(layer, done.returncode, (done.stdout + done.stderr)[-(2**20) :])
+            root.rename(self._folder / layer.key)
+        finally:
+            remove_folder(root)
+        built = self.find(layer)
+        assert built
+        return built
+
+    def outside(self, ref: str, *, pull: bool = True) -> Image | None:
+        if pull:
+            raise TaskError("image", f"it runs on the image {ref}, which needs Docker or Kubernetes")
+        return None
+
+    def checkout_in(self, image: Image) -> str | None:
+        return None
+
+    def listed(self) -> list[Image]:
+        folders = sorted(self._folder.glob("[!.]*"), key=lambda folder: folder.stat().st_mtime)
+        return [
+            Image(str(folder), folder.name, sum(f.lstat().st_size for f in folder.rglob("*")))
+            for folder in folders
+        ]
+
+    def remove(self, image: Image) -> None:
+        if Path(image.ref).parent == self._folder:
+            remove_folder(Path(image.ref))
+
+    def close(self) -> None:
+        """bubblewrap ends a build when this process does."""

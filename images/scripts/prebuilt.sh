@@ -1,0 +1,32 @@
+# Seals an image that someone else built, whose checkout is at $workdir.
+. ./apt.sh
+ensure_git
+cd "$workdir"
+mkdir -p "$FAIRTRIAL_PRIVATE"
+: >"$FAIRTRIAL_PRIVATE/env.sh"
+# The official images enter their conda environment from .bashrc, which costs each shell dearly.
+for conda in /opt/miniconda3 /opt/conda; do
+  if [ -d "$conda/envs/testbed" ]; then
+    (
+      set +e
+      before=$(export -p)
+      . "$conda/bin/activate" testbed >/dev/null 2>&1
+      export PATH=$conda/envs/testbed/bin:$PATH
+      export -p | grep -vxF "$before" >>"$FAIRTRIAL_PRIVATE/env.sh"
+    )
+    break
+  fi
+done
+echo 'export LANG=${LANG:-C.UTF-8}' >>"$FAIRTRIAL_PRIVATE/env.sh"
+printf %s "$exports" >>"$FAIRTRIAL_PRIVATE/env.sh"
+
+commit=$(git rev-parse --verify "$commit^{commit}")
+# The official images commit their set-up on top of the base; its files stay, its commit does not.
+if [ "$(git rev-parse HEAD)" != "$commit" ] &&
+  [ "$(git log -1 --format='%P %s')" != "$commit SWE-bench" ]; then
+  git reset --quiet --hard "$commit"
+fi
+source=$(git rev-parse --absolute-git-dir)
+. ./seal.sh
+git reset --quiet
+. ./snapshot.sh

@@ -1,0 +1,7 @@
+# An outside agent's software, all of it under $prefix.
+/opt/fairtrial/tools/bin/python "$BUILD/conda_create.py" "$prefix" "python=$python" pip $conda
+export PREFIX=$prefix PATH=$prefix/bin:$PATH:/opt/fairtrial/tools/bin
+cd "$prefix"
+bash -ec "$install"
+"$prefix/bin/python" -m compileall -q -j 0 "$prefix/lib" >/dev/null || true
+chmod -R a+rX "$prefix"
