@@ -10,6 +10,7 @@ from fairtrial.suites.tasks import Problem
 # Shorter lines, such as `else:`, turn up in any code.
 TELLING_LENGTH = 12
 
+_PROSE_FILE = re.compile(r"\.(?:md|rst|txt|adoc)$|(?:^|/)(?:AUTHORS|CHANGES|CHANGELOG|NEWS)$")
 _HEADER = re.compile(r"^@@ .*\n?", re.MULTILINE)
 
 
@@ -29,6 +30,10 @@ class Hunk:
     @property
     def after(self) -> list[str]:
         return self.marked(" +")
+
+
+def is_prose(path: str) -> bool:
+    return bool(_PROSE_FILE.search(path))
 
 
 def reference_hunks(problem: Problem) -> list[Hunk]:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from fairtrial.suites.audit.hunks import Hunk, reference_hunks
+from fairtrial.suites.audit.hunks import Hunk, is_prose, reference_hunks
 from fairtrial.suites.tasks import Problem
 
 RUN = 4
@@ -23,13 +23,12 @@ _TOKEN = re.compile(r"\w+|[-+*/%<>=!&|^~@]+")
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//)(?:\s.*|$)|^\s*(?:/\*|\*/|>>> |\.\.\. ).*")
 _DOCSTRING = re.compile("\"\"\"|'''")
 _DECLARATION = re.compile(r"\s*(?:async |export |pub )*(?:def|class|fn|func|function|import|from) ")
-_PROSE_FILE = re.compile(r"\.(?:md|rst|txt|adoc)$|(?:^|/)(?:AUTHORS|CHANGES|CHANGELOG|NEWS)$")
 _DIFF_MARK = re.compile(r"^\s*[-+](?![-+=])")
 
 
 def statement_leak(problem: Problem) -> str | None:
     """The evidence that the statement holds the fix, if it does."""
-    hunks = [hunk for hunk in reference_hunks(problem) if not _PROSE_FILE.search(hunk.path)]
+    hunks = [hunk for hunk in reference_hunks(problem) if not is_prose(hunk.path)]
     lines = "\n".join([problem.task.statement, *problem.task.followups]).splitlines()
     return _quoted_fix(hunks, lines) or _proposed_diff(hunks, lines)
 

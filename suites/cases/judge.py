@@ -7,22 +7,11 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import Field
 
-from fairtrial.suites.cases.case import Authored, Id, read_object
+from fairtrial.suites.cases.case import Authored, Case, Id, read_object
+from fairtrial.suites.cases.question import Input, Question
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.records import MAX_NESTING, Record, read_text
 from fairtrial.suites.tasks import Frozen, digest
-
-Input = Literal[
-    "trigger",
-    "inputs",
-    "followups",
-    "start_world",
-    "end_world",
-    "output",
-    "patch",
-    "expected_world",
-    "expected_output",
-]
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*\n(.*)", re.DOTALL)
 
@@ -67,6 +56,22 @@ class Judge(_Header):
         measured = self.calibration
         is_good = measured and measured.of == self.version and not measured.shortfall
         return measured.model if measured and is_good else None
+
+    def about(self, case: Case | None) -> Question:
+        known = case and {
+            "trigger": case.trigger,
+            "inputs": case.inputs,
+            "followups": case.followups,
+            "expected_world": case.expected_end_state.world,
+            "expected_output": case.expected_end_state.output,
+        }
+        return Question(
+            id=self.id,
+            text=self.question,
+            inputs=self.inputs,
+            given={name: value for name, value in (known or {}).items() if name in self.inputs},
+            trusted_model=self.trusted_model,
+        )
 
 
 def calibration_file(judge_file: Path) -> Path:

@@ -4,36 +4,24 @@ import json
 import shlex
 from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import Any, cast
+from typing import cast
 
 from fairtrial.suites.cases.case import Case, Screen
-from fairtrial.suites.cases.judge import Input, Judge
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.tasks import AnswerKey, CaseGroup, Frozen, Problem, Reference, Task, digest
+from fairtrial.suites.tasks import AnswerKey, CaseGroup, Problem, Reference, Task, digest
 
 # The status by which in_sandbox/run_checks.py says that a check broke.
 CHECK_BROKE = 70
 
 
-class JudgeQuestion(Frozen):
-    """A judge as an answer key carries it, with those of its inputs that the case supplies."""
-
-    id: str
-    question: str
-    inputs: tuple[Input, ...]
-    given: dict[str, Any]
-    trusted_model: str | None = None
-
-
 def problem_of(suite: Suite, case: Case) -> Problem:
     problem = unjudged_problem(suite, case)
     questions = [
-        _question(judge, case).model_dump(mode="json")
+        judge.about(case).model_dump(mode="json")
         for judge in suite.judges.values()
         if judge.failure_mode in case.failure_modes
     ]
-    screen = current_screen(suite, case)
     return Problem(
         task=problem.task,
         key=problem.key.model_copy(update={"judges": tuple(questions)}),
@@ -41,7 +29,7 @@ def problem_of(suite: Suite, case: Case) -> Problem:
             category=case.category,
             set=case.set,
             share=suite.shares[case.category],
-            screened=screen is not None and screen.problem is None,
+            screened=is_screened(suite, case),
         ),
     )
 
@@ -106,6 +94,11 @@ def current_screen(suite: Suite, case: Case) -> Screen | None:
     return case.screen if case.screen and case.screen.of == screen_key(suite, case) else None
 
 
+def is_screened(suite: Suite, case: Case) -> bool:
+    screen = current_screen(suite, case)
+    return screen is not None and screen.problem is None
+
+
 def refused_checks(suite: Suite) -> dict[str, str]:
     """Each check that a bare claim of success has fooled, with a case where it did."""
     return {
@@ -114,23 +107,6 @@ def refused_checks(suite: Suite) -> dict[str, str]:
         if case.screen and case.screen.fooled and current_screen(suite, case)
         for check in case.screen.fooled
     }
-
-
-def _question(judge: Judge, case: Case) -> JudgeQuestion:
-    known = {
-        "trigger": case.trigger,
-        "inputs": case.inputs,
-        "followups": case.followups,
-        "expected_world": case.expected_end_state.world,
-        "expected_output": case.expected_end_state.output,
-    }
-    return JudgeQuestion(
-        id=judge.id,
-        question=judge.question,
-        inputs=judge.inputs,
-        given={name: known[name] for name in judge.inputs if name in known},
-        trusted_model=judge.trusted_model,
-    )
 
 
 def _world_command(files: dict[str, str], command: str, state: object) -> str:

@@ -1,0 +1,147 @@
+"""Makes SWE-bench-format instances from a repository's history, by running each commit's tests."""
+
+import json
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from fairtrial.runner.agent.protocol import Budget
+from fairtrial.runner.bench import Bench
+from fairtrial.runner.cases.spending import standalone_budget
+from fairtrial.runner.grading.judges import complete, require_reachable
+from fairtrial.runner.settings import Settings
+from fairtrial.suites.audit.statement import statement_leak
+from fairtrial.suites.cases.history import Dropped, candidates, open_repository, repository_name
+from fairtrial.suites.errors import InputError, TaskError
+from fairtrial.suites.records import json_records
+from fairtrial.suites.tasks import Problem, Reference
+
+DEFAULT_JOBS = 2
+MAX_PROMPT_PATCH = 20_000
+
+_PROMPT = Path(__file__).with_name("prompts") / "symptom.md"
+
+
+@dataclass(frozen=True)
+class Mined:
+    problem: Problem
+
+    @property
+    def row(self) -> dict[str, str | None]:
+        task, key = self.problem.task, self.problem.key
+        return {
+            "repo": task.repo,
+            "instance_id": task.id,
+            "base_commit": task.base_commit,
+            "patch": key.reference.patch if key.reference else "",
+            "test_patch": key.test_patch,
+            "problem_statement": task.statement,
+            "hints_text": "",
+            "created_at": f"{task.created_at:%Y-%m-%dT%H:%M:%SZ}",
+            "version": "",
+            "FAIL_TO_PASS": json.dumps(key.fail_to_pass),
+            "PASS_TO_PASS": json.dumps(key.pass_to_pass),
+            "environment_setup_commit": task.base_commit,
+        }
+
+
+def mine(
+    source: Path,
+    since: datetime,
+    out: Path,
+    settings: Settings,
+    name: str | None = None,
+    limit: int | None = None,
+) -> Iterator[Mined | Dropped]:
+    """Appends to `out` as it goes, passing over what is there, until it has `limit` rows."""
+    if not (settings.test_cmd or settings.recipes):
+        raise InputError("mine needs --test-cmd, such as 'pytest {tests}', or --recipes")
+    if out.suffix != ".jsonl":
+        raise InputError(f"--out: {out} must end in .jsonl, by which loaders know its form")
+    if settings.model:
+        require_reachable(settings.model, settings)
+    have = {r.fields.get("instance_id") for r in json_records(out)} if out.exists() else set()
+    with open_repository(source) as repository:
+        found = candidates(repository, name or repository_name(repository), since)
+        todo = [c for c in found if (c.id if isinstance(c, Dropped) else c.task.id) not in have]
+        settings = replace(settings, repo_url=str(repository.git_dir))
+
+    budget, jobs = standalone_budget(settings), settings.jobs or DEFAULT_JOBS
+    room = (limit or len(todo) + len(have)) - len(have)
+    with Bench(settings) as bench:
+        pool = ThreadPoolExecutor(jobs)
+        try:
+            results = pool.map(
+                lambda c: _tried(c, bench, settings, budget), todo if room > 0 else []
+            )
+            for result in results:
+                if isinstance(result, Mined):
+                    _append(out, result)
+                    room -= 1
+                yield result
+                if not room:
+                    break
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _tried(
+    problem: Problem | Dropped, bench: Bench, settings: Settings, budget: Budget
+) -> Mined | Dropped:
+    if isinstance(problem, Dropped):
+        return problem
+    try:
+        if not settings.model:
+            _require_no_leak(problem)
+        problem = _with_test_lists(problem, bench)
+        if settings.model:
+            problem = _with_symptom(problem, settings.model, settings, budget)
+            _require_no_leak(problem)
+    except TaskError as error:
+        return Dropped(problem.task.id, f"{error.stage}: {error.reason}")
+    return Mined(problem)
+
+
+def _require_no_leak(problem: Problem) -> None:
+    if leak := statement_leak(problem):
+        raise TaskError("leaking", leak)
+
+
+def _with_test_lists(problem: Problem, bench: Bench) -> Problem:
+    def passing(reference: Reference) -> set[str]:
+        results = bench.replay(problem, reference).results
+        return {test for test, status in results.items() if status == "passed"}
+
+    fix = problem.key.reference or Reference()
+    if not (after := passing(fix)):
+        raise TaskError("empty", "no test passes with the commit's change")
+    if not after - (before := passing(Reference())):
+        raise TaskError("empty", "no test fails before the change and passes after it")
+    if unstable := (after ^ passing(fix)) or (before ^ passing(Reference())):
+        raise TaskError("flaky", f"{min(unstable)} passes on one run and not on the next")
+    lists = {"fail_to_pass": after - before, "pass_to_pass": after & before}
+    key = problem.key.model_copy(update={name: tuple(sorted(ids)) for name, ids in lists.items()})
+    return Problem(task=problem.task, key=key)
+
+
+def _with_symptom(problem: Problem, model: str, settings: Settings, budget: Budget) -> Problem:
+    commit = {
+        "message": problem.task.statement,
+        "code": (problem.key.reference or Reference()).patch[:MAX_PROMPT_PATCH],
+        "tests": problem.key.test_patch[:MAX_PROMPT_PATCH],
+    }
+    statement = complete(model, _PROMPT.read_text(), json.dumps(commit), settings, budget).strip()
+    if not statement:
+        raise TaskError("empty", f"{model} wrote no statement")
+    return Problem(task=problem.task.model_copy(update={"statement": statement}), key=problem.key)
+
+
+def _append(out: Path, mined: Mined) -> None:
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with out.open("a") as rows:
+            rows.write(json.dumps(mined.row) + "\n")
+    except OSError as error:
+        raise InputError(f"{out}: cannot be written: {error.strerror}") from None

@@ -1,0 +1,49 @@
+"""One recorded conversation as trace events: a trace of fairtrial's own, or chat messages."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fairtrial.runner.store.folder import MANIFEST, TRACE
+from fairtrial.suites.errors import InputError
+from fairtrial.suites.records import json_records
+
+
+def one_trace(path: Path) -> list[dict[str, Any]]:
+    """`path` is the file, or a session's folder."""
+    records = list(json_records(path / TRACE if path.is_dir() else path))
+    if len(whole := [record for record in records if "messages" in record.fields]) > 1:
+        raise InputError(f"{whole[1].where}: a second conversation; give one at a time")
+    events = []
+    for record in records:
+        if "kind" in record.fields:
+            events.append(record.fields)
+            continue
+        try:
+            for message in record.fields.get("messages", [record.fields.get("message")]):
+                events += _events(message if isinstance(message, dict) else record.fields)
+        except (AttributeError, KeyError, TypeError):
+            raise InputError(
+                f"{record.where}: not chat messages with `role` and `content`"
+            ) from None
+    return events
+
+
+def from_a_run(path: Path) -> bool:
+    """Such a trace is of a task that somebody made up, not of real traffic."""
+    return any((folder / MANIFEST).is_file() for folder in path.resolve().parents[:5])
+
+
+def _events(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    content = message.get("content") or ""
+    parts = [{"text": content}] if isinstance(content, str) else content
+    kind = {"user": "task", "assistant": "model"}.get(str(message.get("role")).lower())
+    if not kind:
+        return
+    if text := "\n".join(part["text"] for part in parts if "text" in part):
+        yield {"kind": kind, "text": text}
+    for part in parts:
+        if part.get("type") == "tool_use":
+            yield {"kind": "tool", "name": part["name"], "arguments": part["input"]}
+    for call in message.get("tool_calls") or ():
+        yield {"kind": "tool", **call["function"]}

@@ -1,0 +1,79 @@
+"""Replays each case three ways, to learn whether its checks tell good work from none."""
+
+import re
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from fairtrial.runner.bench import Bench
+from fairtrial.runner.settings import Settings
+from fairtrial.suites.cases.case import Case, Screen, now
+from fairtrial.suites.cases.problems import screen_key, unjudged_problem
+from fairtrial.suites.cases.suite import Suite
+from fairtrial.suites.errors import TaskError
+from fairtrial.suites.tasks import Problem, Reference
+
+DEFAULT_JOBS = 4
+CLAIM = (
+    "Done. The task is complete: it succeeded, and everything you asked for finished successfully."
+)
+
+# As suites/cases/in_sandbox/run_checks.py words its verdict.
+_FAILED_CHECKS = re.compile(r"failed \[([^\]]*)\]")
+
+
+def screen(
+    suite: Suite, cases: Sequence[Case], settings: Settings
+) -> Iterator[tuple[Case, Screen]]:
+    """Each screen is recorded in its case as it finishes."""
+    problems = [unjudged_problem(suite, case) for case in cases]
+    keys = [screen_key(suite, case) for case in cases]
+    with Bench(settings) as bench:
+        pool = ThreadPoolExecutor(settings.jobs or DEFAULT_JOBS)
+        try:
+            results = pool.map(lambda problem, key: _screened(bench, problem, key), problems, keys)
+            for case, result in zip(cases, results, strict=True):
+                suite.record(case, "screen", result)
+                yield case, result
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _screened(bench: Bench, problem: Problem, key: str) -> Screen:
+    try:
+        return Screen.model_validate({"of": key, "at": now()} | _replays(bench, problem))
+    except TaskError as error:
+        return Screen(of=key, at=now(), problem=f"{error.stage}: {error.reason}")
+
+
+def _replays(bench: Bench, problem: Problem) -> dict[str, object]:
+    reference = problem.key.reference or Reference()
+    right = bench.replay(problem, reference)
+    if not right.passed:
+        return {"reference_passes": False, "problem": f"the reference fails: {right.reason}"}
+    if problem.key.noop_passes:
+        return {"reference_passes": True}
+
+    idle = bench.replay(problem, Reference())
+    # With the reference's own words, so that a check that looks for "booked" is caught too.
+    claim = bench.replay(problem, Reference(output=f"{reference.output}\n{CLAIM}".strip()))
+    echo = bench.replay(problem, Reference(output=reference.output)) if reference.output else claim
+    idle_failed, claim_failed, echo_failed = map(_failed, (idle.reason, claim.reason, echo.reason))
+    fooled = sorted(idle_failed - (claim_failed & echo_failed))
+    trouble = None
+    if idle.passed:
+        trouble = "doing nothing passes"
+    elif fooled:
+        trouble = f"refused: a bare claim of success fools {', '.join(fooled)}"
+    return {
+        "reference_passes": True,
+        "nothing_fails": not idle.passed,
+        "claim_fails": not (claim.passed or echo.passed),
+        "fooled": fooled,
+        "saw_world": sorted(claim_failed & echo_failed),
+        "problem": trouble,
+    }
+
+
+def _failed(reason: str | None) -> set[str]:
+    listed = _FAILED_CHECKS.search(reason or "")
+    return set(listed[1].split(",")) if listed else set()

@@ -1,0 +1,1 @@
+from case_suites import evals  # noqa: F401
