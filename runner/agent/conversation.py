@@ -1,0 +1,73 @@
+"""The messages that pass between the built-in loop and a model, in no provider's format."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+CHARACTERS_PER_TOKEN = 4
+
+
+class Halt(Exception):
+    """The session ends here by the agent's own doing, and is graded on what it left."""
+
+    def __init__(self, stop: str, detail: str = "") -> None:
+        super().__init__(detail or stop)
+        self.stop = stop
+
+
+@dataclass(frozen=True)
+class Call:
+    id: str
+    name: str
+    # None where the model sent something other than a JSON object.
+    arguments: Mapping[str, Any] | None
+
+    def text(self, argument: str) -> str:
+        value = (self.arguments or {}).get(argument)
+        return value if isinstance(value, str) else ""
+
+    @property
+    def signature(self) -> str:
+        return f"{self.name} {json.dumps(self.arguments, sort_keys=True)}"
+
+
+@dataclass(frozen=True)
+class Result:
+    output: str
+    ok: bool = True
+    # False for a call that a guard refused.
+    ran: bool = True
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["user", "assistant", "tool"]
+    text: str
+    calls: tuple[Call, ...] = ()
+    # For a tool's result: the call that it answers, and whether that worked.
+    call_id: str = ""
+    ok: bool = True
+    # Signed reasoning, which the model named beside it must be shown again unchanged.
+    reasoning: tuple[str, Sequence[Any]] = ("", ())
+
+
+def estimated_tokens(messages: Sequence[Message]) -> int:
+    characters = sum(
+        len(message.text) + sum(len(call.signature) for call in message.calls)
+        for message in messages
+    )
+    return characters // CHARACTERS_PER_TOKEN
+
+
+class Model(Protocol):
+    """One session's use of a model. Each reply is charged to that session's budget."""
+
+    @property
+    def context(self) -> int:
+        """The most tokens that a prompt may hold."""
+
+    def reply(
+        self, system: str, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]
+    ) -> Message:
+        """Raises Halt, InfrastructureError or RunStopped."""

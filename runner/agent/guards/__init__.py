@@ -1,0 +1,1 @@
+"""The parts of the built-in agent that switch off one at a time."""

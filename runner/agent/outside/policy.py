@@ -1,0 +1,56 @@
+"""What a request may not ask of the provider: to reach the web, or to evade the meter."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from fairtrial.runner.agent.models.apis import Api, Json
+from fairtrial.suites.records import MAX_NESTING
+
+# With those by which gateways add a search or pick another model.
+_OPTIONS = (
+    "background",
+    "container",
+    "data_sources",
+    "enable_search",
+    "mcp_servers",
+    "models",
+    "plugins",
+    "prompt",
+    "search_parameters",
+    "web_search_options",
+)
+_LINKS = ("url", "image_url", "file_url", "file_data", "file_id")
+
+
+def forbidden(api: Api, request: Json) -> str | None:
+    """The first thing in a request that the proxy refuses, in words."""
+    for option in _OPTIONS:
+        if request.get(option) not in (None, False, []):
+            return f"the option `{option}`"
+    return next(_forbidden_parts(api, request, 0), None)
+
+
+def _forbidden_parts(api: Api, value: Any, depth: int) -> Iterator[str]:
+    if depth > MAX_NESTING:
+        yield f"nesting deeper than {MAX_NESTING}"
+    elif isinstance(value, list):
+        for item in value:
+            yield from _forbidden_parts(api, item, depth + 1)
+    # A past call's arguments are the model's own words, which the provider does not act on.
+    elif isinstance(value, dict) and value.get("type") != "tool_use":
+        for key, item in value.items():
+            if key == "tools":
+                yield from _provider_tools(api, item or ())
+            elif not isinstance(item, str):
+                yield from _forbidden_parts(api, item, depth + 1)
+            elif key in _LINKS and "://" in item[:40] and not item.startswith("data:"):
+                yield "a link for the provider to fetch"
+
+
+def _provider_tools(api: Api, tools: Any) -> Iterator[str]:
+    for tool in tools:
+        kind = tool.get("type") or "custom"
+        local = tool.get("execution") == "client" and kind == "tool_search"
+        if not (local or kind.startswith(api.client_tools)):
+            yield f"the provider-side tool `{kind}`"
+        yield from _provider_tools(api, tool.get("tools") or ())

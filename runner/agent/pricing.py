@@ -1,0 +1,44 @@
+"""The most that a session can cost, for the plan."""
+
+from fairtrial.runner.agent.guards.extras import Review
+from fairtrial.runner.agent.harness import Harness
+from fairtrial.runner.agent.models.spec import SIMULATED, ModelSpec, model_spec
+from fairtrial.runner.agent.protocol import Usage, Variant
+from fairtrial.runner.settings import Settings
+
+
+def has_price(model: str, settings: Settings) -> bool:
+    return model == SIMULATED or model_spec(model, settings).usage(1, 1, None).cost is not None
+
+
+def worst_case(variant: Variant, settings: Settings) -> Usage:
+    """For one session. None stands for unbounded, or for a price that is not known."""
+    if not variant.paid_models:
+        return Usage(0, 0, cost=0.0)
+    calls = None
+    if isinstance(variant, Harness):
+        calls = settings.max_steps + (Review.MOST if "review" in variant.guards else 0)
+    cases = [
+        _worst(model_spec(model, settings), calls, settings.max_tokens)
+        for model in variant.paid_models
+    ]
+    return max(cases, key=lambda usage: (usage.cost is None, usage.cost or 0, usage.tokens))
+
+
+def _worst(spec: ModelSpec, calls: int | None, max_tokens: int | None) -> Usage:
+    """Every prompt fills the context and misses the cache, and every reply is of full length."""
+    reply = spec.entry.max_reply
+    if max_tokens is not None and (calls is None or max_tokens < calls * spec.context):
+        # A call is admitted if its prompt fits, so the last reply can overshoot.
+        total = max_tokens + reply
+        completion = total if calls is None else min(total, calls * reply)
+        prompt = total - completion
+    elif calls is not None:
+        prompt, completion = calls * spec.context, calls * reply
+    else:
+        return Usage(None, None)
+    # Priced call by call, since some rates rise with the length of a prompt.
+    parts = max(1, -(-prompt // spec.context))
+    each_prompt, each_completion = -(-prompt // parts), -(-completion // parts)
+    each = spec.usage(each_prompt, each_completion, None, written=each_prompt).cost
+    return Usage(prompt, completion, cost=None if each is None else each * parts)
