@@ -75,8 +75,7 @@ def _repository_findings(problems: Sequence[Problem], mirrors: "Mirrors") -> Ite
     try:
         for problem in problems:
             task = problem.task
-            # With a bug patch, the commit is meant to hold working code.
-            if not task.repo or not task.base_commit or problem.key.bug_patch:
+            if not task.repo or not task.base_commit:
                 continue
             try:
                 if task.repo not in unreachable:
