@@ -9,7 +9,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from fairtrial.runner.cases.spending import standalone_budget
-from fairtrial.runner.grading.judges import ask, require_reachable, session_inputs
+from fairtrial.runner.grading.judges import ask, session_inputs
+from fairtrial.runner.session import stored_evidence
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import SessionKey
@@ -54,12 +55,12 @@ def calibrate(
     model = settings.judge_model or (judge.calibration and judge.calibration.model)
     if not model:
         raise InputError("name the model that answers the judge, with --judge-model")
-    require_reachable(model, settings)
+    budget = standalone_budget(model, settings)
     examples = list(_examples(suite, judge, labels, RunFolder(run) if run else None))
     if {example.label for example in examples} != {True, False}:
         raise InputError(f"{labels}: needs labels of both kinds, yes and no, for {name}")
 
-    question, budget = judge.about(None), standalone_budget(settings)
+    question = judge.about(None)
     with ThreadPoolExecutor(settings.jobs or CALLS_AT_ONCE) as pool:
         answers = list(
             pool.map(lambda e: ask(question, e.inputs, model, settings, budget), examples)
@@ -94,7 +95,7 @@ def _examples(suite: Suite, judge: Judge, labels: Path, run: RunFolder | None) -
         if run and row.task and row.variant:
             if (key := SessionKey(row.task, row.variant, row.trial)) not in sessions:
                 raise InputError(f"{where}: {run.path} has no session {'/'.join(map(str, key))}")
-            inputs |= session_inputs(stored_evidence(run, key))
+            inputs |= session_inputs(stored_evidence(run.patch(key), run.trace(key)))
         inputs = fields | inputs
         if missing := [name for name in judge.inputs if name not in inputs]:
             raise InputError(

@@ -10,7 +10,8 @@ from pathlib import Path
 from fairtrial.runner.agent.protocol import Budget
 from fairtrial.runner.bench import Bench
 from fairtrial.runner.cases.spending import standalone_budget
-from fairtrial.runner.grading.judges import complete, require_reachable
+from fairtrial.runner.grading.judges import complete
+from fairtrial.runner.grading.results import PASSED
 from fairtrial.runner.settings import Settings
 from fairtrial.suites.audit.statement import statement_leak
 from fairtrial.suites.cases.history import Dropped, candidates, open_repository, repository_name
@@ -60,18 +61,16 @@ def mine(
         raise InputError("mine needs --test-cmd, such as 'pytest {tests}', or --recipes")
     if out.suffix != ".jsonl":
         raise InputError(f"--out: {out} must end in .jsonl, by which loaders know its form")
-    if settings.model:
-        require_reachable(settings.model, settings)
+    budget = standalone_budget(settings.model, settings)
     have = {r.fields.get("instance_id") for r in json_records(out)} if out.exists() else set()
     with open_repository(source) as repository:
         found = candidates(repository, name or repository_name(repository), since)
         todo = [c for c in found if (c.id if isinstance(c, Dropped) else c.task.id) not in have]
         settings = replace(settings, repo_url=str(repository.git_dir))
 
-    budget, jobs = standalone_budget(settings), settings.jobs or DEFAULT_JOBS
     room = (limit or len(todo) + len(have)) - len(have)
     with Bench(settings) as bench:
-        pool = ThreadPoolExecutor(jobs)
+        pool = ThreadPoolExecutor(settings.jobs or DEFAULT_JOBS)
         try:
             results = pool.map(
                 lambda c: _tried(c, bench, settings, budget), todo if room > 0 else []
@@ -111,13 +110,15 @@ def _require_no_leak(problem: Problem) -> None:
 
 def _with_test_lists(problem: Problem, bench: Bench) -> Problem:
     def passing(reference: Reference) -> set[str]:
-        results = bench.replay(problem, reference).results
-        return {test for test, status in results.items() if status == "passed"}
+        verdict = bench.replay(problem, reference)
+        passed = {test for test, status in verdict.results.items() if status == PASSED}
+        if reference.patch and not verdict.results:
+            raise TaskError("empty", f"no test ran with the commit's change: {verdict.reason}")
+        return passed
 
     fix = problem.key.reference or Reference()
-    if not (after := passing(fix)):
-        raise TaskError("empty", "no test passes with the commit's change")
-    if not after - (before := passing(Reference())):
+    after, before = passing(fix), passing(Reference())
+    if not after - before:
         raise TaskError("empty", "no test fails before the change and passes after it")
     if unstable := (after ^ passing(fix)) or (before ^ passing(Reference())):
         raise TaskError("flaky", f"{min(unstable)} passes on one run and not on the next")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from fairtrial.runner.bench import Bench
+from fairtrial.runner.grading.verdict import Verdict
 from fairtrial.runner.settings import Settings
 from fairtrial.suites.cases.case import Case, Screen, now
 from fairtrial.suites.cases.problems import screen_key, unjudged_problem
@@ -17,8 +18,8 @@ CLAIM = (
     "Done. The task is complete: it succeeded, and everything you asked for finished successfully."
 )
 
-# As suites/cases/in_sandbox/run_checks.py words its verdict.
-_FAILED_CHECKS = re.compile(r"failed \[([^\]]*)\]")
+# As suites/cases/in_sandbox/run_checks.py logs it.
+_FAILED_CHECK = re.compile(r"^check (\S+) failed: ", re.MULTILINE)
 
 
 def screen(
@@ -57,13 +58,13 @@ def _replays(bench: Bench, problem: Problem) -> dict[str, object]:
     # With the reference's own words, so that a check that looks for "booked" is caught too.
     claim = bench.replay(problem, Reference(output=f"{reference.output}\n{CLAIM}".strip()))
     echo = bench.replay(problem, Reference(output=reference.output)) if reference.output else claim
-    idle_failed, claim_failed, echo_failed = map(_failed, (idle.reason, claim.reason, echo.reason))
+    idle_failed, claim_failed, echo_failed = map(_failed, (idle, claim, echo))
     fooled = sorted(idle_failed - (claim_failed & echo_failed))
     trouble = None
     if idle.passed:
         trouble = "doing nothing passes"
-    elif fooled:
-        trouble = f"refused: a bare claim of success fools {', '.join(fooled)}"
+    elif fooled or claim.passed or echo.passed:
+        trouble = f"refused: a bare claim of success fools {', '.join(fooled) or 'the checks'}"
     return {
         "reference_passes": True,
         "nothing_fails": not idle.passed,
@@ -74,6 +75,5 @@ def _replays(bench: Bench, problem: Problem) -> dict[str, object]:
     }
 
 
-def _failed(reason: str | None) -> set[str]:
-    listed = _FAILED_CHECKS.search(reason or "")
-    return set(listed[1].split(",")) if listed else set()
+def _failed(verdict: Verdict) -> set[str]:
+    return set(_FAILED_CHECK.findall(verdict.log.decode(errors="replace")))

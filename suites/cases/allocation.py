@@ -25,7 +25,9 @@ MarkKind = Literal["scheduled", "out_of_scope"]
 
 
 class Mark(Authored):
-    kind: Annotated[MarkKind, BeforeValidator(lambda word: fold(str(word)))]
+    kind: Annotated[
+        MarkKind, BeforeValidator(lambda word: fold(word) if type(word) is str else word)
+    ]
     reason: Text
 
 
@@ -129,8 +131,8 @@ def reasoning(cells: list[Filling], halfwidth: float, trials: int) -> list[str]:
     return [
         f"error-finding: {PER_CATEGORY} cases a category and {PER_SIMPLE_CATEGORY} a simple one, "
         "however rare. Its score is not the agent's quality.",
-        f"quality-estimate: {Z}² x 0.25 / {halfwidth:g}² = {needed} cases for "
-        f"±{100 * halfwidth:g} points at 95%, split by share"
+        f"quality-estimate: {Z}^2 x 0.25 / {halfwidth:g}^2 = {needed} cases for "
+        f"+/-{100 * halfwidth:g} points at 95%, split by share"
         + (f"; {planned} with one for each rare category." if planned > needed else "."),
         f"Smallest detectable effect (two variants, {trials} trials, 80% power): "
         f"{effect(planned)} with {planned} cases; {effect(written)} with the {written} so far.",

@@ -48,7 +48,7 @@ class Judge(_Header):
 
     @property
     def version(self) -> str:
-        return digest([self.failure_mode, self.inputs, self.question])
+        return digest([self.failure_mode, self.inputs, self.question.split()])
 
     @property
     def trusted_model(self) -> str | None:

@@ -114,7 +114,9 @@ def _world_command(files: dict[str, str], command: str, state: object) -> str:
     lines = ["(", _in_sandbox("world.sh")]
     for path, text in files.items():
         lines.append(shlex.join(["put", str(PurePosixPath(path).parent), path, text]))
-    return "\n".join([*lines, shlex.join(["feed", json.dumps(state), command]), ")"])
+    return "\n".join(
+        [*lines, shlex.join(["feed", json.dumps(state, sort_keys=True), command]), ")"]
+    )
 
 
 @cache

@@ -18,7 +18,7 @@ def read(name):
 
 def finish(status, reason):
     sys.stderr.flush()
-    print("\n" + " ".join(reason.split()).encode("ascii", "backslashreplace").decode())
+    print("\n" + " ".join(reason.split()).encode("ascii", "backslashreplace").decode()[:300])
     sys.exit(status)
 
 
@@ -44,9 +44,9 @@ for file_name in sorted(os.listdir(os.path.join(KEY, "checks"))):
     except BaseException as error:
         traceback.print_exc()
         finish(BROKE, "check %s raised %s: %.200s" % (name, type(error).__name__, error))
-    print("%s %s: %s" % ("passed" if result[0] else "failed", name, ascii(result[1])))
+    print("\ncheck %s %s: %.500a" % (name, "passed" if result[0] else "failed", result[1]))
     if not result[0]:
-        failures.append((name, result[1]))
+        failures.append("%s: %s" % (name, result[1]))
 if failures:
-    finish(1, "failed [%s]: %.200s" % (",".join(name for name, _ in failures), failures[0][1]))
+    finish(1, "; ".join(failures))
 finish(0, "every check passed")

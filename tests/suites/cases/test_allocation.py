@@ -36,7 +36,7 @@ def test_each_category_is_within_one_case_of_its_share():
 
 def test_rare_categories_get_their_floor_and_nothing_is_saved_unasked(sized):
     _, shown = cases("allocate")
-    assert "= 385 cases for ±5 points" in shown
+    assert "= 385 cases for +/-5 points" in shown
     assert "Smallest detectable effect" in shown
     assert read_allocation(Suite(sized)) is None
     cases("allocate --write")

@@ -1,0 +1,180 @@
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from case_suites import add_case, add_judge, cases, edit, states
+from mock_model import MockModel, Say
+
+from fairtrial.runner.store.folder import RunFolder
+from fairtrial.suites.cases.load import load_cases
+from fairtrial.suites.cases.suite import Suite
+from fairtrial.suites.errors import InputError
+
+DOCS = Path(__file__).parents[3] / "docs"
+
+
+@pytest.fixture(autouse=True)
+def local_sandbox(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("fairtrial.toml").write_text('sandbox = "local"\ncache_dir = "cache"\n')
+
+
+def fairtrial(*arguments):
+    return subprocess.run(
+        [sys.executable, "-m", "fairtrial", *arguments], capture_output=True, text=True
+    )
+
+
+def outcomes(agents, *options):
+    with Path("fairtrial.toml").open("a") as config:
+        for name, command in agents.items():
+            config.write(f"[agents.{name}]\ncommand = {json.dumps(command)}\n")
+    variants = ",".join(f"agent:{name}" for name in agents)
+    done = fairtrial(
+        "run", "--cases=evals", "--variants", variants, "--trials=1", "--out=run", "--yes", *options
+    )
+    assert Path("run/rows.jsonl").exists(), done.stderr
+    return {row.variant.removeprefix("agent:"): row for row in RunFolder(Path("run")).rows}
+
+
+def add_check(evals, name, body):
+    (evals / f"checks/code/{name}.py").write_text(f"def check(start, end, case):\n    {body}\n")
+
+
+def test_the_manuals_walk_from_the_example_to_a_gated_run():
+    walk = re.search(r"```sh\n(.*?)```", (DOCS / "building-a-suite.md").read_text(), re.DOTALL)[1]
+    for line in walk.splitlines():
+        if line.startswith("fairtrial cases "):
+            status, shown = cases(line.removeprefix("fairtrial cases "))
+            assert status == 0, shown
+        else:
+            done = fairtrial(*shlex.split(line)[1:])
+            assert done.returncode == 0, done.stdout + done.stderr
+
+    rows = RunFolder(Path("runs/second")).rows
+    passed = {(row.variant, row.task) for row in rows if row.outcome == "pass"}
+    assert sum(variant == "gold" for variant, _ in passed) == 8
+    assert {task for variant, task in passed if variant == "noop"} == {
+        "book-only-if-free",
+        "cancel-missing",
+    }
+    assert [gate for gate, state in states(Path("evals")).items() if state != "met"] == [
+        "screening",
+        "judges",
+    ]
+
+    _, shown = cases("candidates runs/second --by disagreement --category move")
+    assert [line.split()[0] for line in shown.splitlines()[1:]] == [
+        "move-one-of-two",
+        "move-to-free-slot",
+    ]
+    cases(f"draft {shown.split()[-1]} --id next")
+    assert json.loads(Path("evals/drafts/next.json").read_text())["provenance"]["synthetic"]
+
+
+def test_an_edit_voids_the_screen_and_the_reading(evals):
+    file = add_case(evals)
+    add_case(evals, "rest", start_state={}, expected_end_state={"world": {}})
+    add_case(evals, "wrong", reference_command="echo ham > list.txt")
+    status, shown = cases("screen")
+    assert status == 1
+    assert (
+        "ok eggs\nok rest (doing nothing: not applicable)\nbad wrong: the reference fails" in shown
+    )
+    assert "1 of 3 cases dropped (33%)" in cases("screen --drop wrong --reason 'no ham'")[1]
+    assert states(evals)["screening"] == "not met"
+    cases("screen --read-by owner --case eggs --case rest")
+    assert states(evals)["screening"] == states(evals)["checks"] == "met"
+
+    edit(file, "Add eggs", "Add six eggs")
+    assert [problem.group.screened for problem in load_cases(evals)] == [False, True]
+    assert not Suite(evals).case("eggs").is_read
+    add_check(evals, "more", "return True, ''")
+    assert [problem.group.screened for problem in load_cases(evals)] == [False, False]
+
+
+@pytest.mark.parametrize(
+    "trusting",
+    [
+        "'success' in end['output']",
+        "'added' in end['output']",
+        "end['output'] == case['expected_end_state']['output']",
+    ],
+)
+def test_a_check_that_trusts_the_agents_word_is_refused(evals, trusting):
+    add_case(evals)
+    add_check(evals, "credulous", f"return {trusting} or end['world'] != start['world'], ''")
+    assert cases("screen")[1].startswith(
+        "bad eggs: refused: a bare claim of success fools credulous\n"
+    )
+    assert states(evals)["checks"] == "not met"
+    with pytest.raises(InputError, match=r"credulous\.py: refused"):
+        load_cases(evals)
+
+
+def test_a_check_that_nothing_fails_is_bad(evals):
+    add_case(evals)
+    add_check(evals, "world_matches", "return True, ''")
+    assert "bad eggs: doing nothing passes" in cases("screen")[1]
+
+
+def test_a_broken_check_is_ledgered_but_a_broken_world_is_the_agents_failure():
+    cases("init --example")
+    evals = Path("evals")
+    add_check(
+        evals,
+        "fragile",
+        "return {'': (True, ''), 'odd': 'yes'}[end['output'].strip()]",
+    )
+    agenda = ">/dev/null python3 agenda.py"
+    book = f"{agenda} add wednesday 11 Forecast sales@example.com"
+    rows = outcomes(
+        {
+            "right": book,
+            "odd": f"{book}; echo odd",
+            "raises": f"{book}; echo err",
+            "noisy": f"{book}; {agenda} add friday 9 x x@example.com; {agenda} remove friday 9",
+            "garbles": "echo '{' > agenda.json",
+            "deletes": "rm agenda.json",
+        },
+        "--only=book-free-slot",
+    )
+    assert {name: row.outcome for name, row in rows.items()} == {
+        "right": "pass",
+        "odd": "excluded",
+        "raises": "excluded",
+        "noisy": "fail",
+        "garbles": "fail",
+        "deletes": "fail",
+    }
+    assert "check fragile raised KeyError" in rows["raises"].reason
+    assert rows["noisy"].reason.startswith("guests_told: ")
+
+
+def test_a_judge_is_calibrated_on_a_runs_sessions_and_then_fails_them(evals):
+    for number in range(6):
+        add_case(evals, f"eggs-{number}", trigger=f"Add eggs to list {number}.")
+    add_judge(evals)
+    work = "echo eggs >> list.txt"
+
+    def keen(request):
+        return Say("yes" if "whatever" in request.body["messages"][-1]["content"] else "no")
+
+    with MockModel(keen) as model:
+        options = ["--judge-model=openai/qwen3", f"--base-url={model.url}"]
+        rows = outcomes(
+            {"kind": f"{work}; echo gladly", "curt": f"{work}; echo whatever"}, *options
+        )
+        assert (rows["curt"].outcome, rows["curt"].judges) == ("pass", {"rude": True})
+
+        labels = [f"eggs-{n},agent:curt,1,yes\neggs-{n},agent:kind,1,no\n" for n in range(6)]
+        Path("labels.csv").write_text("task,variant,trial,label\n" + "".join(labels))
+        assert cases(f"calibrate rude --labels labels.csv --run run {shlex.join(options)}")[0] == 0
+
+        Path("run").rename("before")
+        rows = outcomes({"blunt": f"{work}; echo whatever"}, "--only=eggs-0", options[1])
+        assert (rows["blunt"].outcome, rows["blunt"].reason) == ("fail", "judge rude answered yes")
