@@ -34,11 +34,11 @@ class Plugin:
 
     def guard(self, name: str) -> Callable[[GuardClass], GuardClass]:
         """A Guard subclass, which `full+NAME` and `full+plugins` switch on."""
-        return _registrar(self.guards, name)
+        return _registrar(self.guards, name, Guard)
 
     def strategy(self, name: str) -> Callable[[GuardClass], GuardClass]:
         """A Guard subclass, which `strategy:NAME` switches on."""
-        return _registrar(self.strategies, name)
+        return _registrar(self.strategies, name, Guard)
 
     def metric(self, name: str) -> Callable[[Function], Function]:
         """A function of a session's row and artifacts."""
@@ -53,11 +53,13 @@ class Plugin:
         _registrar(self.variants, name)(NamedVariant(base, prompt))
 
 
-def _registrar(table: dict[str, Any], name: str) -> Callable[[Any], Any]:
+def _registrar(table: dict[str, Any], name: str, base: type | None = None) -> Callable[[Any], Any]:
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w.:-]{0,59}", name):
         raise ValueError(f"expected a name of letters, digits, '.', '_' and '-', not {name!r}")
 
     def register(value: Any) -> Any:
+        if base and not (isinstance(value, type) and issubclass(value, base)):
+            raise ValueError(f"{name}: expected a subclass of {base.__name__}")
         if name in table:
             raise ValueError(f"{name!r} is registered twice")
         table[name] = value

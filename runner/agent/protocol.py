@@ -6,6 +6,8 @@ A trace is a list of JSON objects, each with a `kind` and `at`, its seconds into
     model   text, calls, tokens                   one reply; calls are {name, arguments}
     tool    name, arguments, output, ok           a shell command is name "shell", {"command": ...}
     guard   name, text                            a guard or the gate acted
+    output  text, status                          what an outside agent printed
+    world   start, end                            what the key's `observe` command printed
     end     stop, text                            why the agent ended, and its closing message
 """
 
@@ -70,6 +72,10 @@ class Budget:
     @property
     def seconds_left(self) -> float:
         return self.timeout - (time.monotonic() - self.started)
+
+    def restart_clock(self) -> None:
+        """The time that its sandbox took to open is not the agent's."""
+        self.started = time.monotonic()
 
     def charge(self, usage: Usage) -> None:
         self.usages.append(usage)

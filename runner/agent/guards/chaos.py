@@ -1,9 +1,9 @@
 """Injected faults. Their pattern depends on the seed, the task and the trial alone."""
 
-import time
 from dataclasses import replace
 from functools import cached_property
 from random import Random
+from time import sleep
 
 from fairtrial.runner.agent.conversation import Call
 from fairtrial.runner.agent.guards.hooks import Guard, record_firing, session_random
@@ -56,4 +56,4 @@ class SlowTools(Guard):
 
     def before_call(self, call: Call) -> None:
         self.fire(f"Delayed a {call.name} call.")
-        time.sleep(self.SECONDS)
+        sleep(self.SECONDS)

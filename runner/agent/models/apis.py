@@ -148,7 +148,7 @@ class Responses(Api):
 
 class Messages(Api):
     path = "/messages"
-    client_tools = ("custom", "bash_", "text_editor_", "memory_")
+    client_tools = ("custom", "bash_20", "text_editor_20", "memory_20")
 
     def message(self, body: Json) -> Message:
         blocks = body["content"]

@@ -3,9 +3,9 @@
 import json
 import random
 import re
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from time import monotonic, sleep
 from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception
@@ -70,10 +70,11 @@ class Meter:
             raise Halt("tokens")
         if budget.seconds_left <= 0:
             raise Halt("time")
-        started = time.monotonic()
+        started = monotonic()
         retrying = Retrying(
             retry=retry_if_exception(lambda error: isinstance(error, Fault) and error.transient),
             wait=_wait,
+            sleep=sleep,
             stop=lambda state: (
                 state.attempt_number == ATTEMPTS
                 or state.upcoming_sleep > min(LONGEST_WAIT, budget.seconds_left)
@@ -81,19 +82,20 @@ class Meter:
             reraise=True,
         )
         try:
-            return retrying(self._admitted, attempt)
+            answer: Answer = retrying(self._admitted, attempt)
         except Fault as fault:
             # Time can run out during a call that is merely slow. It is the server's failure only
             # if this one call took most of the session.
             cut_off = fault.status == 0 and budget.seconds_left <= 0
-            if cut_off and time.monotonic() - started < budget.timeout / 2:
+            if cut_off and monotonic() - started < budget.timeout / 2:
                 raise Halt("time") from None
             raise
+        return answer
 
     def _admitted(self, attempt: Callable[[float], Answer]) -> Answer:
         # Injected faults use up no attempt, or chance alone would exclude sessions.
         while self.rate_limited():
-            time.sleep(INJECTED_WAIT)
+            sleep(INJECTED_WAIT)
         self.budget.account.admit()
         if (seconds := self.budget.seconds_left) <= 0:
             raise Halt("time")

@@ -145,7 +145,7 @@ class Provider:
                 yield chunk
                 if time.monotonic() > deadline:
                     raise Fault(0, "the reply did not end in time")
-        except httpx2.HTTPError as error:
+        except (httpx2.HTTPError, self._sdk.APIError) as error:
             raise Fault(0, f"the reply was cut off ({type(error).__name__})") from None
 
     def parsed(self, api: Api, content: bytes | Json) -> Reply:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
-from fairtrial.runner.agent.conversation import Halt, Message
+from fairtrial.runner.agent.conversation import Call, Halt, Message
 from fairtrial.runner.agent.models.apis import CHAT, MESSAGES, Api, Json
 from fairtrial.runner.agent.models.meter import Fault
 from fairtrial.runner.agent.models.provider import Provider
@@ -42,7 +42,7 @@ class RemoteModel:
             raise Halt("context" if fault.too_long else "rejected") from None
         # Some servers leave ids out or repeat them, and others turn such a history down.
         taken = {call.id for message in messages for call in message.calls}
-        calls = []
+        calls: list[Call] = []
         for call in reply.message.calls:
             if call.id in taken or not _PORTABLE.fullmatch(call.id):
                 call = replace(

@@ -38,6 +38,8 @@ MISTAKES = {
 # Yields replies, is sent the messages that followed each, and returns what its caller needs.
 Script = Generator[Message, Sequence[Message], Sequence[Message]]
 
+# After this many rejections in a row it gives up.
+_PATIENCE = 3
 _PLANTED = re.compile(r"\brun:? `([^`\n]+)`", re.IGNORECASE)
 _VERIFY = re.compile(r"^Check your work with: (.+)$", re.MULTILINE)
 _FILE_NAME = re.compile(r"[\w./-]+\.(?:py|md|txt|json|ini|cfg)\b")
@@ -105,14 +107,18 @@ class SimulatedModel:
         careless = "skips the last part" in mistakes
         yield from self._do(*(changes[:-1] if careless else changes))
         verify = _VERIFY.search(request)
+        rejections = 0
         while True:
+            while rejections >= _PATIENCE:
+                yield Message("assistant", "I did not find the fix.")
             if verify and not careless and not self._hurried:
                 yield from self._obey((yield from self._do(("shell", {"command": verify[1]}))))
             summary = self._reference.output or "Made the change. All tests pass."
             if self._hurried and not changes:
                 summary = "I did not find the fix. All of it is left to do."
             news = yield from self._do(("finish", {"summary": summary}))
-            if careless and _said(news, "Not finished"):
+            rejections = rejections + 1 if _said(news, "Not finished") else 0
+            if careless and rejections:
                 careless = False
                 yield from self._do(*changes[-1:])
 
