@@ -162,6 +162,10 @@ class Builder:
 
 
 def runtime_layer(recipe: RuntimeRecipe) -> Layer:
-    variables = {"install": recipe.install, "python": recipe.python, "conda": " ".join(recipe.conda)}
+    variables = {
+        "install": recipe.install,
+        "python": recipe.python,
+        "conda": " ".join(recipe.conda),
+    }
     prefix = f"{RUNTIMES_DIR}/{digest(variables)[:12]}"
     return Layer("runtime", _TOOLCHAIN, variables | {"prefix": prefix})

@@ -76,10 +76,10 @@ class LayerStore(Protocol):
 
 
 @cache
-def script(name: str) -> str:
+def script(name: str, folder: Path = SCRIPTS) -> str:
     """A script without comments, with the files that it sources by `. ./NAME.sh` put in place."""
-    text = re.sub(r"(?m)^\s*#.*\n", "", (SCRIPTS / f"{name}.sh").read_text())
-    return re.sub(r"(?m)^\. \./(\w+)\.sh$", lambda match: script(match[1]), text)
+    text = re.sub(r"(?m)^\s*#.*\n", "", (folder / f"{name}.sh").read_text())
+    return re.sub(r"(?m)^\. \./(\w+)\.sh$", lambda match: script(match[1], folder), text)
 
 
 def assignments(variables: Mapping[str, str], prefix: str = "") -> str:

@@ -61,7 +61,9 @@ class LocalLayers:
 
     def outside(self, ref: str, *, pull: bool = True) -> Image | None:
         if pull:
-            raise TaskError("image", f"it runs on the image {ref}, which needs Docker or Kubernetes")
+            raise TaskError(
+                "image", f"it runs on the image {ref}, which needs Docker or Kubernetes"
+            )
         return None
 
     def checkout_in(self, image: Image) -> str | None:

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 from fairtrial.suites.errors import InputError, suggestion
 from fairtrial.suites.records import Record, fold, read_toml
 from fairtrial.suites.swebench_rows import Version
-from fairtrial.suites.tasks import Frozen, Task
+from fairtrial.suites.tasks import Frozen, Task, digest
 
 NOW = "now"
 RUNNERS = ("pytest", "django", "unittest", "sympy", "junit", "exit")
@@ -93,6 +93,11 @@ class Recipes:
     def __init__(self, listed: Sequence[Recipe], options: Recipe) -> None:
         self._listed = sorted(listed, key=lambda r: (r.repo is None, r.version is None))
         self._options = options
+
+    @property
+    def fingerprint(self) -> str:
+        recipes = [*self._listed, self._options]
+        return digest([recipe.model_dump(exclude_defaults=True) for recipe in recipes])
 
     def for_task(self, task: Task) -> Recipe:
         recipe = next((each for each in self._listed if each.matches(task)), Recipe())

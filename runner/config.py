@@ -9,6 +9,7 @@ from typing import Any, get_args, get_origin
 
 from pydantic import TypeAdapter, ValidationError
 
+from fairtrial.images.recipes import Recipe, Recipes, load_recipes, parse_as_of
 from fairtrial.runner.settings import Settings
 from fairtrial.suites.errors import InputError, suggestion
 from fairtrial.suites.records import fold, read_toml
@@ -40,6 +41,12 @@ def cache_dir(settings: Settings) -> Path:
     return Path(settings.cache_dir or os.environ.get("FAIRTRIAL_CACHE_DIR") or shared).absolute()
 
 
+def load_recipes_for(settings: Settings) -> Recipes:
+    listed = load_recipes(settings.recipes) if settings.recipes else []
+    given = {name: getattr(settings, name) for name in ("install", "test_cmd", "image", "as_of")}
+    return Recipes(listed, Recipe(**given))
+
+
 def _validated(options: Mapping[str, Any], prefix: str, relative_to: Path) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key, value in options.items():
@@ -61,8 +68,8 @@ def _validated(options: Mapping[str, Any], prefix: str, relative_to: Path) -> di
 def _converted(field: dataclasses.Field[Any], value: Any, relative_to: Path) -> Any:
     if field.name in _UNITS and isinstance(value, str):
         value = _quantity(value, _UNITS[field.name])
-    elif field.name == "as_of" and value is not None:
-        value = str(value)
+    elif field.name == "as_of":
+        value = parse_as_of(value)
     elif get_origin(field.type) is tuple:
         items = value if isinstance(value, (list, tuple)) else [value]
         if get_args(field.type)[0] is str:

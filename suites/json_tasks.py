@@ -36,6 +36,7 @@ class JsonTask(Frozen):
     protect: Annotated[tuple[WorkspacePath, ...] | None, BeforeValidator(_listed)] = None
     image: str | None = None
     setup: str | None = None
+    observe: str | None = None
     forbidden_commands: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
 
     @model_validator(mode="after")
@@ -60,6 +61,7 @@ class JsonTask(Frozen):
             hidden_files=self.hidden_files,
             protect=self.protect,
             check=self.check,
+            observe=self.observe,
             forbidden_commands=self.forbidden_commands,
         )
         return Problem(task=task, key=key, builtin=builtin)

@@ -140,7 +140,9 @@ def _check_nesting(row: Mapping[str, Any], where: str) -> None:
     raise InputError(f"{where}: nested more than {MAX_NESTING} deep")
 
 
-def csv_rows(path: Path, columns: Iterable[str]) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
+def csv_rows(
+    path: Path, columns: Iterable[str]
+) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
     """A table's folded header, and its other non-empty rows with their line numbers.
 
     The header is the first line that holds all of `columns` under some separator, so a title

@@ -9,6 +9,8 @@ FORMAT_VERSION = 1
 
 class PlannedTask(Frozen):
     hash: str
+    # Of what the agent gets alone, so that a regrade can take a mended answer key.
+    given: str | None = None
     group: CaseGroup | None = None
 
 

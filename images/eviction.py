@@ -1,0 +1,63 @@
+"""Keeps the images that fairtrial brought under `--max-disk`."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+
+from fairtrial.images.environment import Environment
+from fairtrial.images.layers import LayerStore
+
+# Many instances stand on each of these, and removing one would free nothing while any does.
+_SHARED = ("base", "toolchain", "python", "packages", "runtime", "tools")
+
+
+class Eviction:
+    def __init__(self, store: LayerStore, limit: int | None) -> None:
+        self._store, self._limit = store, limit
+        self._users: Counter[str] = Counter()
+        self._last_use: dict[str, int] = {}
+        self._clock = count(1)
+        self._evicted: set[str] = set()
+        self._turn = threading.Lock()
+
+    @contextmanager
+    def using(self, environment: Environment) -> Iterator[bool]:
+        """Holds the environment's images in place. Yields whether they are still there."""
+        refs = _refs(environment)
+        with self._turn:
+            self._users.update(refs)
+            present = self._evicted.isdisjoint(refs)
+        try:
+            yield present
+        finally:
+            with self._turn:
+                self._users.subtract(refs)
+                self._last_use |= dict.fromkeys(refs, next(self._clock))
+
+    def admit(self, environment: Environment) -> None:
+        """Make room for a new environment, from the images that were used longest ago."""
+        if self._limit is None:
+            return
+        with self._turn:
+            self._evicted -= set(refs := _refs(environment))
+            self._last_use |= dict.fromkeys(refs, next(self._clock))
+            # Newest first among equals, so that a sealed image goes before the one under it.
+            images = self._store.listed()[::-1]
+            excess = sum(image.size for image in images) - self._limit
+            for image in sorted(images, key=lambda each: self._last_use.get(each.ref, 0)):
+                if excess <= 0:
+                    break
+                if not (self._users[image.ref] or image.ref in refs or is_shared(image.ref)):
+                    self._store.remove(image)
+                    self._evicted.add(image.ref)
+                    excess -= image.size
+
+
+def is_shared(ref: str) -> bool:
+    return ref.replace(":", "/").rpartition("/")[2].partition("-")[0] in _SHARED
+
+
+def _refs(environment: Environment) -> list[str]:
+    return [environment.image, *([environment.source.ref] if environment.source else [])]

@@ -1,0 +1,57 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fairtrial.runner import settings as groups
+from fairtrial.runner.cli.options import with_settings
+from fairtrial.runner.cli.run import run_and_report
+from fairtrial.runner.cli.terminal import warn
+from fairtrial.runner.settings import Settings
+from fairtrial.suites.errors import InputError
+
+
+@with_settings(
+    groups.TASKS,
+    groups.ENVIRONMENT,
+    *("baseline", "test_timeout", "memory", "cpus", "max_disk", "jobs", "sandbox", "ray", "out"),
+    *("cache_dir", "yes", "retry_excluded", "regrade", "method"),
+)
+def command(
+    settings: Settings,
+    predictions: Annotated[
+        str,
+        typer.Option(
+            "--predictions", "--predictions_path", metavar="FILE|gold", help="The patches."
+        ),
+    ],
+    more_ids: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    screen: Annotated[
+        bool, typer.Option("--screen", help="Screen every task, and ledger the bad ones.")
+    ] = False,
+    run_id: Annotated[
+        str | None,
+        typer.Option("--run-id", "--run_id", help="Also write SYSTEM.RUN_ID.json in this folder."),
+    ] = None,
+) -> None:
+    """Grade finished patches, and write the official harness's report.
+
+    Example: fairtrial grade --suite tasks.jsonl --predictions predictions.jsonl
+    """
+    import dataclasses
+
+    from fairtrial.runner.grade import grading_folder, plan_grading, write_official_reports
+
+    # The official harness takes `--instance_ids a b c`.
+    if more_ids and not settings.only:
+        raise InputError(f"unexpected argument {more_ids[0]!r}")
+    settings = dataclasses.replace(settings, only=(*settings.only, *(more_ids or ())))
+    plan = plan_grading(settings, predictions, screen=screen, say=warn)
+    path = grading_folder(plan, run_id)
+    status = run_and_report(plan, path, lambda _: None)
+    if status != 130:
+        files = write_official_reports(plan, path, run_id or path.resolve().name, path)
+        if run_id:
+            files = write_official_reports(plan, path, run_id, Path())
+        warn(f"Official report: {', '.join(map(str, files))}")
+    raise typer.Exit(status)

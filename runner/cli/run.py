@@ -1,0 +1,84 @@
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from fairtrial.runner import settings as groups
+from fairtrial.runner.cli.options import with_settings
+from fairtrial.runner.cli.terminal import say, warn
+from fairtrial.runner.settings import Settings
+from fairtrial.suites.errors import InputError
+
+if TYPE_CHECKING:
+    from fairtrial.runner.execution import Plan
+
+
+@with_settings(
+    groups.TASKS,
+    groups.ENVIRONMENT,
+    groups.COMPARE,
+    groups.SESSION_LIMITS,
+    groups.RUN_LIMITS,
+    groups.WHERE,
+    groups.DECISIONS,
+)
+def command(settings: Settings) -> None:
+    """Run every task × variant × trial, then report on the differences.
+
+    Example: fairtrial run --suite tasks.jsonl --variants baseline,full --model openai/gpt-5
+    """
+    from fairtrial.runner.execution import default_folder
+    from fairtrial.runner.run import paid_models, plan_run
+
+    plan = plan_run(settings, warn)
+
+    def confirm(sessions: int) -> None:
+        if not sessions:
+            return
+        from fairtrial.runner.report.plan import describe_plan
+
+        warn(describe_plan(list(plan.problems.values()), plan.lineup, settings, sessions))
+        if paid_models(plan.lineup) and not settings.yes:
+            if not sys.stdin.isatty():
+                raise InputError(
+                    "this run calls a real model; with no terminal to ask on, pass --yes"
+                )
+            if not typer.confirm("Go ahead?", err=True):
+                raise InputError("nothing was run")
+
+    raise typer.Exit(run_and_report(plan, settings.out or default_folder(), confirm))
+
+
+def run_and_report(plan: "Plan", path: Path, confirm: Callable[[int], None]) -> int:
+    """Returns the exit status."""
+    import signal
+
+    from fairtrial.runner.execution import Incomplete, carry_out
+    from fairtrial.runner.report.live import LiveView
+
+    # A scheduler's or a closed terminal's signal gets the same clean-up as Ctrl-C.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    incomplete = None
+    try:
+        carry_out(plan, path, LiveView(), confirm)
+    except Incomplete as error:
+        incomplete = error
+    except KeyboardInterrupt:
+        warn(f"Interrupted. To resume, pass --out {path}")
+        return 130
+
+    from fairtrial.runner.report.conclude import conclude
+    from fairtrial.runner.report.results import load
+
+    results = load(path)
+    if incomplete:
+        say(results.report().text())
+        warn(f"error: {incomplete}")
+        return 3
+    conclusion = conclude(results, plan.settings)
+    say(conclusion.text)
+    warn(f"The run is in {path}; its page is report.html there.")
+    return conclusion.exit_status

@@ -1,0 +1,18 @@
+"""How many sessions a machine can carry."""
+
+from fairtrial.runner.jobs import Assignment
+
+# Sandboxes seldom come near their memory limit, and never all at once.
+_OVERCOMMIT = 4
+
+
+def session_slots(assignment: Assignment, cpus: float, memory: float) -> int:
+    if assignment.settings.jobs:
+        return assignment.settings.jobs
+    waits_for_a_model = any(each.paid_models for each in assignment.lineup.variants.values())
+    by_cpus = cpus * (8 if waits_for_a_model else 2)
+    return max(1, int(min(by_cpus, memory * _OVERCOMMIT / assignment.settings.memory)))
+
+
+def prepare_slots(cpus: float, sessions: int) -> int:
+    return max(1, min(int(cpus) + 1, sessions, 8))

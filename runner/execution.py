@@ -1,0 +1,252 @@
+"""Carries a planned run out in its folder: the part that `run` and `grade` share."""
+
+import contextlib
+import resource
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fairtrial.images.recipes import Recipes
+from fairtrial.runner.account import RunAccount
+from fairtrial.runner.agent.protocol import Lineup
+from fairtrial.runner.jobs import Assignment, Executor, Finished
+from fairtrial.runner.progress import Progress, Watcher
+from fairtrial.runner.resume import extended
+from fairtrial.runner.settings import Settings
+from fairtrial.runner.store import folder
+from fairtrial.runner.store.folder import RunFolder
+from fairtrial.runner.store.manifest import Manifest, Spend
+from fairtrial.runner.store.rows import Row, SessionKey
+from fairtrial.runner.store.writer import RunWriter
+from fairtrial.suites.errors import FairtrialError, InfrastructureError
+from fairtrial.suites.tasks import Problem
+
+if TYPE_CHECKING:
+    from fairtrial.runner.stopping import EarlyStop
+
+RUNS_DIR = Path(".fairtrial/runs")
+_PAGE_SECONDS = 10.0
+_GRADING_STAGES = ("grade", "check", "judge")
+
+
+class Incomplete(FairtrialError):
+    """The run stopped short. What it finished is kept, and the same options resume it."""
+
+    def __init__(self, reason: str, path: Path) -> None:
+        super().__init__(f"the run is incomplete: {reason}. To resume it, pass --out {path}")
+        self.path = path
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    problems: Mapping[str, Problem]
+    lineup: Lineup
+    recipes: Recipes
+    sandbox: str
+    manifest: Manifest
+    order: Sequence[SessionKey]
+    early_stop: "EarlyStop | None" = None
+    # For `grade`: the work to be graded, in place of agents.
+    predictions: Mapping[SessionKey, Finished] | None = None
+    screen: bool = True
+
+
+def default_folder() -> Path:
+    return RUNS_DIR / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+def carry_out(
+    plan: Plan,
+    path: Path,
+    watcher: contextlib.AbstractContextManager[Watcher],
+    confirm: Callable[[int], None],
+) -> None:
+    """`confirm` is told how many sessions need an agent, and may raise to stop there."""
+    settings = plan.settings
+    if not (path / folder.MANIFEST).exists():
+        confirm(len(plan.order))
+    with closing(RunWriter(path)) as writer:
+        manifest, earlier = plan.manifest, None
+        if writer.resuming:
+            stored = RunFolder(path).manifest
+            manifest = extended(stored, manifest, str(path), regrade=settings.regrade)
+            writer.recover()
+            earlier = RunFolder(path)
+        rows = {row.key: row for row in earlier.rows} if earlier else {}
+        redo = {key for key, row in rows.items() if _is_redone(row, settings)}
+        regraded = {key for key in redo if _needs_only_grading(rows[key])}
+        for key, row in rows.items():
+            if plan.early_stop and key not in redo:
+                plan.early_stop.observe(row)
+        wanted = plan.early_stop.wanted if plan.early_stop else lambda _: True
+        todo = [key for key in plan.order if (key not in rows or key in redo) and wanted(key)]
+        if earlier:
+            confirm(len(set(todo) - regraded))
+
+        if todo:
+            if not earlier:
+                writer.save_manifest(manifest)
+            writer.add_lost(_spend_of(rows[key]) for key in todo if key in redo - regraded)
+            kept = [row for key, row in rows.items() if key not in redo]
+            work = _Work(plan, manifest, earlier, {key: rows[key] for key in regraded})
+            with watcher as watching:
+                stopped_short = work.drive(todo, kept, writer, watching)
+        else:
+            stopped_short = None
+            if earlier and manifest.model_copy(update={"settings": {}}) == stored.model_copy(
+                update={"settings": {}}
+            ):
+                return
+            writer.save_manifest(manifest)
+        from fairtrial.runner.report.page import write_run_page
+
+        write_run_page(path, interim=stopped_short is not None)
+    if stopped_short:
+        raise Incomplete(stopped_short, path)
+
+
+def _is_redone(row: Row, settings: Settings) -> bool:
+    if settings.regrade and (_needs_only_grading(row) or row.scope == "task"):
+        return True
+    return settings.retry_excluded and row.outcome == "excluded"
+
+
+def _needs_only_grading(row: Row) -> bool:
+    return row.outcome != "excluded" or row.stage in _GRADING_STAGES
+
+
+def _spend_of(row: Row) -> Spend:
+    return Spend(**row.key._asdict(), tokens=row.tokens or 0, cost=row.cost)
+
+
+@dataclass
+class _Work:
+    plan: Plan
+    manifest: Manifest
+    earlier: RunFolder | None
+    regraded: Mapping[SessionKey, Row]
+
+    def drive(
+        self, todo: Sequence[SessionKey], kept: Sequence[Row], writer: RunWriter, watcher: Watcher
+    ) -> str | None:
+        from fairtrial.runner.driver import Driver
+        from fairtrial.runner.recorder import Recorder
+        from fairtrial.runner.schedule import Schedule
+
+        plan, settings, early_stop = self.plan, self.plan.settings, self.plan.early_stop
+        account = RunAccount(settings.requests_per_minute, settings.max_cost)
+        spent: Iterable[Row | Spend] = (
+            *kept,
+            *self.regraded.values(),
+            *RunFolder(writer.path).lost,
+        )
+        for each in spent:
+            account.carry_over(each.tokens, each.cost)
+        outcomes = [row.outcome for row in kept]
+        counts = map(outcomes.count, ("pass", "fail", "excluded"))
+        recorder = Recorder(
+            writer,
+            account,
+            watcher,
+            start=Progress(len(kept) + len(todo), *counts, resumed=len(kept)),
+            known_tasks=self.earlier.tasks if self.earlier else {},
+            on_row=early_stop.observe if early_stop else lambda _: None,
+        )
+        with ExitStack() as stack:
+            stack.callback(self._save_manifest, writer)
+            executor = self._executor(account)
+            stack.callback(_close_quietly, executor, watcher)
+            self.manifest = self.manifest.model_copy(update={"sandbox": dict(executor.describe())})
+            self._save_manifest(writer)
+            stack.enter_context(_refreshing_page(writer.path))
+            schedule = Schedule(todo, early_stop.wanted if early_stop else lambda _: True)
+            driver = Driver(
+                plan.problems,
+                schedule,
+                executor,
+                recorder,
+                writer,
+                account,
+                watcher,
+                finished=self._finished,
+                keep_order=early_stop is not None,
+            )
+            return driver.drive()
+
+    def _executor(self, account: RunAccount) -> Executor:
+        plan = self.plan
+        _allow_many_connections()
+        assignment = Assignment(
+            secrets.token_hex(6),
+            plan.settings,
+            plan.sandbox,
+            plan.recipes,
+            plan.lineup,
+            plan.screen,
+        )
+        if plan.settings.ray:
+            from fairtrial.runner.cluster.on_ray import OnRay
+
+            return OnRay(assignment, account)
+        from fairtrial.runner.cluster.in_process import InProcess
+
+        return InProcess(assignment, account)
+
+    def _save_manifest(self, writer: RunWriter) -> None:
+        stopped = self.plan.early_stop.stopped if self.plan.early_stop else {}
+        writer.save_manifest(self.manifest.model_copy(update={"stopped": stopped}))
+
+    def _finished(self, key: SessionKey) -> Finished | None:
+        from fairtrial.runner.session import stored_evidence
+
+        if self.plan.predictions is not None:
+            return self.plan.predictions[key]
+        if key not in self.regraded or not self.earlier:
+            return None
+        trace = self.earlier.trace(key)
+        return Finished(stored_evidence(self.earlier.patch(key), trace), self.regraded[key], trace)
+
+
+def _allow_many_connections() -> None:
+    # Each running session holds several, and some systems allow a process only 256.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 8192), hard))
+
+
+def _close_quietly(executor: Executor, watcher: Watcher) -> None:
+    try:
+        executor.close()
+    except InfrastructureError as error:
+        watcher.say(f"Some sandboxes may be left until the next run: {error}")
+
+
+@contextmanager
+def _refreshing_page(path: Path) -> Iterator[None]:
+    over = threading.Event()
+
+    def refresh() -> None:
+        pause = _PAGE_SECONDS
+        while not over.wait(pause):
+            from fairtrial.runner.report.page import write_run_page
+
+            started = time.thread_time()
+            with contextlib.suppress(FairtrialError, OSError):
+                write_run_page(path, interim=True)
+            # However large the run, the page gets no more than a fiftieth of one CPU.
+            pause = max(_PAGE_SECONDS, 50 * (time.thread_time() - started))
+
+    thread = threading.Thread(target=refresh, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()

@@ -1,0 +1,52 @@
+# Unpacks the grader's kit from standard input, writes the patch's files and the hidden tests,
+# and runs $command. An empty report appears only once all of that is in place.
+. ./start.sh
+kit=$FAIRTRIAL_SCRATCH workdir=$PWD
+tar -xof - -C "$kit" || exit 1
+
+# Makes the paths in two of the kit's lists be what the index says, whatever is in their way.
+force() {
+  local path
+  while IFS= read -r -d '' path; do
+    rm -rf -- "$path" || return 1
+    [[ $path != */* ]] || rmdir -p -- "${path%/*}" 2>/dev/null
+  done <"$kit/$1.deleted"
+  [ ! -s "$kit/$1.written" ] || start_git checkout-index --force -z --stdin <"$kit/$1.written"
+}
+
+force_hidden_tests() (
+  cd "$workdir" && force hidden && { [ ! -d "$kit/hidden" ] || cp -Rf "$kit/hidden/." .; }
+)
+
+begin_tests() {
+  export FAIRTRIAL_KEY=$kit/key FAIRTRIAL_REPORT=$kit/report FAIRTRIAL_PROBE=$kit/probe
+  export PYTHONPATH=$kit/probe${PYTHONPATH:+:$PYTHONPATH}
+  [ ! -f "$kit/changed" ] || export FAIRTRIAL_CHANGED=$kit/changed
+  : >"$kit/report"
+}
+
+[ ! -s "$kit/put-back" ] || start_git update-index -z --index-info <"$kit/put-back" || exit 1
+if [ -s "$kit/tests.diff" ]; then
+  start_git apply --cached --whitespace=nowarn --ignore-whitespace "$kit/tests.diff" || exit 1
+fi
+force patch || exit 1
+
+if [ -n "$official" ]; then
+  # The benchmark's script adds the tests its own way, and calls this where they start.
+  at_test_start() {
+    set +ux
+    force_hidden_tests || exit 1
+    begin_tests
+    echo "$official"
+    set -ux
+  }
+  set -uxo pipefail
+else
+  force_hidden_tests || exit 1
+  if [ -n "$build" ]; then
+    bash -ec "$build" </dev/null || exit 1
+    force_hidden_tests || exit 1
+  fi
+  begin_tests
+fi
+eval "$command" </dev/null

@@ -1,0 +1,120 @@
+"""Which of a patch's changes are put back before the tests run."""
+
+import configparser
+import json
+import re
+import sys
+import tomllib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+from typing import Any
+
+from fairtrial.runner.grading.applying import Change
+from fairtrial.runner.grading.commands import is_test_file
+from fairtrial.suites.diffs import touched_paths
+from fairtrial.suites.tasks import AnswerKey
+
+TESTS, HOOKS = "touched-tests", "touched-runner"
+_TEST_FOLDERS = {"tests", "test", "testing", "spec", "__tests__"}
+_HOOK = re.compile(
+    r"(^|/)(conftest\.py|(site|user)customize(\..*|/.*)|[^/]*\.(pth|py[co])|pyvenv\.cfg"
+    r"|\.?pytest\.(ini|toml)|[^/]*\.(dist|egg)-info/entry_points\.txt|runtests\.py|noxfile\.py"
+    r"|(jest|vitest|karma)\.(conf|config|setup)\.\w+|\.mocharc\.\w+|mocha\.opts|\.rspec|\.npmrc"
+    r"|phpunit\.xml(\.dist)?|\.cargo/config(\.toml)?|node_modules/\.bin/.*)$"
+)
+_IMPORTABLE = re.compile(r"(?:(?:src|lib|bin)/)?(\w+)(?:/__(?:init|main)__)?\.(?:py|(?:.*\.)?so)")
+_RUNNER_MODULES = {"pytest", "_pytest", "py", "pluggy", "iniconfig", "unittest", "nose", "tox"}
+_RUNNER_IMPORTS = {*sys.stdlib_module_names, "packaging", "pygments", "attr", "tomli", "coverage"}
+_PART_OF_A_CHECK = re.compile(r"(?i)test|check|verify|expect|golden|spec")
+_READ_BY = {"make": {"Makefile", "makefile", "GNUmakefile"}, "tox": {"tox.ini"}}
+
+
+@dataclass(frozen=True)
+class Protection:
+    key: AnswerKey
+    command: str
+    # The hidden tests' paths, which are forced whatever the reference does to them.
+    hidden: set[str]
+    listed: set[str]
+
+    def put_back(self, changes: list[Change], blob: Callable[[str], str]) -> dict[Change, str]:
+        """Each change to undo, with the flag that it earns, if any."""
+        reference = self.key.reference
+        allowed = {*touched_paths(reference.patch), *reference.files} if reference else set()
+        in_the_way = {str(up) for path in self.hidden for up in PurePosixPath(path).parents}
+        roots = _test_roots(self.hidden | self.listed) if not self.key.check else ()
+        words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", self.command)}
+        writes_tests = reference is None or any(map(is_test_file, allowed))
+
+        undone = {}
+        for change in changes:
+            path, parents = change.path, set(map(str, PurePosixPath(change.path).parents))
+            if path in self.hidden or path in in_the_way or parents & self.hidden:
+                undone[change] = TESTS
+            elif any(_covers(pattern, path) for pattern in self.key.protect or ()):
+                undone[change] = TESTS
+            elif path in allowed:
+                continue
+            elif self._is_hook(change, words, blob):
+                undone[change] = HOOKS
+            elif path in self.listed or path.startswith(roots):
+                undone[change] = "" if change.kind == "A" else TESTS
+            elif self.key.check and self.key.protect is None and _in_tests(path):
+                if change.kind != "A" or not writes_tests:
+                    undone[change] = "" if change.kind == "A" else TESTS
+        return undone
+
+    def _is_hook(self, change: Change, words: set[str], blob: Callable[[str], str]) -> bool:
+        path, name = change.path, PurePosixPath(change.path).name
+        if _HOOK.search(path) or any(path in _READ_BY.get(word, ()) for word in words):
+            return True
+        if change.kind != "A" and path in words and _PART_OF_A_CHECK.search(path):
+            return True
+        if change.kind == "A" and (module := _IMPORTABLE.fullmatch(path)):
+            # With no reference to go by, a new `queue.py` may be just what the task asked for.
+            shadows = self.key.reference is not None and module[1] in _RUNNER_IMPORTS
+            return shadows or module[1] in _RUNNER_MODULES
+        if name in ("pyproject.toml", "setup.cfg", "tox.ini", "package.json"):
+            before, after = blob(change.old_blob), blob(change.new_blob)
+            return _runner_settings(name, before) != _runner_settings(name, after)
+        return False
+
+
+def _covers(pattern: str, path: str) -> bool:
+    return path == pattern or path.startswith(pattern + "/") or fnmatchcase(path, pattern)
+
+
+def _in_tests(path: str) -> bool:
+    return is_test_file(path) or bool(_TEST_FOLDERS & set(PurePosixPath(path).parts[:-1]))
+
+
+def _test_roots(paths: Iterable[str]) -> tuple[str, ...]:
+    """The folders that hold these tests and what they import. `pkg/testing/` may be source."""
+    roots = set()
+    for path in paths:
+        folders = PurePosixPath(path).parts[:-1]
+        depths = [depth for depth, name in enumerate(folders, 1) if name in _TEST_FOLDERS]
+        if depths and (depths[0] == 1 or is_test_file(path)):
+            roots.add("/".join(folders[: 1 if depths[0] == 1 else depths[-1]]) + "/")
+    return tuple(roots)
+
+
+def _runner_settings(name: str, text: str) -> Any:
+    """What a project's configuration says to its test runner. A broken file equals no other."""
+    try:
+        if name == "pyproject.toml":
+            project = tomllib.loads(text)
+            plugins = project.get("project", {}).get("entry-points", {}).get("pytest11")
+            return project.get("tool", {}).get("pytest"), plugins
+        if name == "package.json":
+            package = json.loads(text or "{}")
+            scripts = {k: v for k, v in package.get("scripts", {}).items() if "test" in k}
+            return scripts, [package.get(runner) for runner in ("jest", "mocha", "ava", "tap")]
+        config = configparser.RawConfigParser(strict=False)
+        config.read_string(text)
+        sections = {name: dict(config[name]) for name in config if "pytest" in name}
+        return sections, config.get("options.entry_points", "pytest11", fallback=None)
+    except (ValueError, AttributeError, RecursionError, configparser.Error):
+        return text

@@ -1,0 +1,41 @@
+"""The screen by itself, with no agent and no model."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from fairtrial.runner.bench import Bench
+from fairtrial.runner.sandbox.choose import choose_sandbox
+from fairtrial.runner.screen import Screen
+from fairtrial.runner.selection import select_problems
+from fairtrial.runner.settings import Settings
+from fairtrial.runner.threads import in_order, usable_cpus
+from fairtrial.suites.errors import TaskError
+from fairtrial.suites.tasks import Problem
+
+
+@dataclass(frozen=True)
+class Health:
+    task: str
+    state: Literal["ok", "bad", "unverified"]
+    reason: str | None = None
+    set_aside: tuple[str, ...] = ()
+
+
+def selftest(settings: Settings, repeat: int, say: Callable[[str], None]) -> Iterator[Health]:
+    problems = select_problems(settings)
+    kind = choose_sandbox(settings, harmless=all(each.builtin for each in problems), say=say)
+    with Bench(settings, kind=kind) as bench:
+        screen = Screen(bench, repeat=repeat, fresh=True)
+
+        def examine(problem: Problem) -> Health:
+            try:
+                with screen.station(problem) as station:
+                    expectation = screen.expectation(station)
+            except TaskError as error:
+                return Health(problem.task.id, "bad", error.reason)
+            if expectation is None:
+                return Health(problem.task.id, "unverified")
+            return Health(problem.task.id, "ok", set_aside=expectation.set_aside)
+
+        yield from in_order(examine, problems, settings.jobs or usable_cpus() + 1)

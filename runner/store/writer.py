@@ -1,0 +1,125 @@
+"""The only writer of a run's folder."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import BaseModel, TypeAdapter
+
+from fairtrial.runner.store import folder
+from fairtrial.runner.store.manifest import Manifest, Spend, TaskRecord
+from fairtrial.runner.store.rows import Artifacts, Row
+from fairtrial.suites.errors import InfrastructureError, InputError
+from fairtrial.suites.files import write_atomically
+
+_LOCK = ".lock"
+# What running sessions have spent so far, which outlives a driver that is killed.
+_UNDER_WAY = "under-way.json"
+_JOURNALS = (folder.ROWS, folder.TASKS, folder.SPEND)
+
+
+class RunWriter:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            self._lock = (path / _LOCK).open("w")
+        except OSError as error:
+            raise InputError(f"--out: cannot use {path}: {error.strerror}") from None
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._lock.close()
+            raise InputError(f"{path}: another fairtrial is writing this run") from None
+        self.resuming = (path / folder.MANIFEST).exists()
+        for name in _JOURNALS:
+            if (path / name).exists() and not self.resuming:
+                self.close()
+                raise InputError(f"{path}: it has a {name} but is not a run; choose another --out")
+
+    def recover(self) -> None:
+        """Put right what a killed driver left half done."""
+        with self._writing():
+            for name in _JOURNALS:
+                if (journal := self.path / name).exists():
+                    os.truncate(journal, _whole_lines(journal))
+            if (under_way := self.path / _UNDER_WAY).exists():
+                spends = TypeAdapter(list[Spend]).validate_json(under_way.read_bytes())
+                done = {row.key for row in folder.RunFolder(self.path).rows}
+                self.add_lost([s for s in spends if (s.task, s.variant, s.trial) not in done])
+                under_way.unlink()
+
+    def save_manifest(self, manifest: Manifest) -> None:
+        with self._writing():
+            write_atomically(self.path / folder.MANIFEST, manifest.model_dump_json().encode())
+
+    def save_artifacts(self, row: Row, artifacts: Artifacts) -> None:
+        trace = "".join(json.dumps(event, default=repr) + "\n" for event in artifacts.trace)
+        files = {folder.PATCH: artifacts.patch, folder.TRACE: trace.encode()}
+        home = self.path / folder.session_dir(row.key)
+        with self._writing():
+            replacing = home.exists()
+            for name, data in (files | {folder.TEST_LOG: artifacts.test_log}).items():
+                if data:
+                    write_atomically(home / name, data)
+                elif replacing:
+                    (home / name).unlink(missing_ok=True)
+
+    def save_log(self, name: str, log: bytes) -> str:
+        """Returns its path within the run."""
+        path = Path("logs", f"{folder.folder_name(name)}.log")
+        with self._writing():
+            write_atomically(self.path / path, log)
+        return str(path)
+
+    def save_under_way(self, spends: Sequence[Spend]) -> None:
+        with self._writing():
+            if spends:
+                data = TypeAdapter(Sequence[Spend]).dump_json(spends)
+                write_atomically(self.path / _UNDER_WAY, data)
+            else:
+                (self.path / _UNDER_WAY).unlink(missing_ok=True)
+
+    def add_rows(self, rows: Iterable[Row]) -> None:
+        self._append(folder.ROWS, rows)
+
+    def add_tasks(self, records: Iterable[TaskRecord]) -> None:
+        self._append(folder.TASKS, records)
+
+    def add_lost(self, spends: Iterable[Spend]) -> None:
+        self._append(folder.SPEND, (spend for spend in spends if spend.tokens or spend.cost))
+
+    def close(self) -> None:
+        self._lock.close()
+
+    def _append(self, name: str, records: Iterable[BaseModel]) -> None:
+        if lines := "".join(_line(record) for record in records):
+            with self._writing(), (self.path / name).open("ab") as journal:
+                journal.write(lines.encode())
+                journal.flush()
+                os.fsync(journal.fileno())
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            message = f"cannot write to {self.path}: {error.strerror}; the same command resumes"
+            raise InfrastructureError(message) from None
+
+
+def _line(record: BaseModel) -> str:
+    try:
+        return record.model_dump_json(exclude_defaults=True) + "\n"
+    except ValueError:
+        # Text from a sandbox can hold lone surrogates, which JSON readers refuse.
+        text = json.dumps(record.model_dump(exclude_defaults=True), ensure_ascii=False)
+        return text.encode(errors="replace").decode() + "\n"
+
+
+def _whole_lines(journal: Path) -> int:
+    with journal.open("rb") as lines:
+        return sum(len(line) for line in lines if line.endswith(b"\n"))

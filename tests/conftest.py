@@ -1,0 +1,82 @@
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+from functools import cache
+
+import pytest
+
+from fairtrial.images import bubblewrap, engine, workspaces
+from fairtrial.images.environment import WORKDIR
+from fairtrial.images.layers import assignments, script
+from fairtrial.runner.sandbox.local import LocalBackend
+from fairtrial.runner.sandbox.protocol import SandboxSpec
+from fairtrial.suites.errors import InfrastructureError
+
+
+@cache
+def docker_problem():
+    from fairtrial.images.docker_layers import DockerLayers
+    from fairtrial.runner.config import cache_dir
+    from fairtrial.runner.settings import Settings
+
+    try:
+        engine.connect()
+        DockerLayers(cache_dir(Settings()), os.environ.get("FAIRTRIAL_TEST_NETWORK")).base()
+    except InfrastructureError as error:
+        return str(error)
+    return None
+
+
+def pytest_runtest_setup(item):
+    missing = None
+    if item.get_closest_marker("docker"):
+        missing = docker_problem()
+    elif item.get_closest_marker("isolated") and not bubblewrap.works():
+        missing = "bubblewrap does not work here"
+    if missing:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(missing)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Screens and mirrors start afresh. Images stay in the engine, keyed by their content."""
+    docker_cache = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FAIRTRIAL_CACHE_DIR", str(docker_cache))
+        yield docker_cache
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the real program in the test's folder, and returns the finished process."""
+
+    def run(*arguments, env=None, cwd=tmp_path, timeout=600):
+        return subprocess.run(
+            [sys.executable, "-m", "fairtrial", *map(str, arguments)],
+            cwd=cwd,
+            env=os.environ | (env or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+            check=False,
+        )
+
+    return run
+
+
+@pytest.fixture
+def sandbox_with():
+    """Opens a local sandbox whose workspace holds these files."""
+    backend = LocalBackend(isolated=bubblewrap.works())
+
+    def open_sandbox(files):
+        sandbox = backend.open(SandboxSpec("", WORKDIR, memory=2**32, cpus=1, lifetime=600))
+        unpack = assignments({"workdir": ""}) + script("unpack")
+        assert sandbox.exec(unpack, stdin=workspaces.packed_workspace(files)).status == 0
+        return sandbox
+
+    with ExitStack() as stack:
+        stack.callback(backend.reap)
+        yield open_sandbox
