@@ -65,7 +65,7 @@ def plan_grading(
 
 
 def grading_folder(plan: Plan, run_id: str | None) -> Path:
-    """The same id resumes only for the same content, so a changed patch never gets an old verdict."""
+    """An id resumes only for the same content, so a changed patch never gets an old verdict."""
     if plan.settings.out or not run_id:
         return plan.settings.out or default_folder()
     content = plan.manifest.model_dump(include={"tasks", "variants", "limits", "grader"})

@@ -78,7 +78,7 @@ class Executor(Protocol):
 
     @property
     def session_slots(self) -> int:
-        """How many sessions the driver should keep submitted. It may change as nodes come and go."""
+        """How many sessions to keep submitted. It may change as nodes come and go."""
 
     @property
     def prepare_slots(self) -> int: ...

@@ -55,7 +55,7 @@ class Schedule:
         self.left += 1
 
     def next_session(self, lead: int | None = None) -> SessionKey | None:
-        """With a `lead`, none that is further than that past a session still waiting for its task."""
+        """With a `lead`, none further than that past a session whose task is not ready."""
         while key := self._take(lead):
             self.left -= 1
             if self._wanted(key):

@@ -41,7 +41,7 @@ class Screen:
 
     @contextmanager
     def station(self, problem: Problem, *, whole: bool = True) -> Iterator[Station]:
-        """The task in an environment that has passed the screen, or with `whole` off, been built."""
+        """The task in an environment that passed the screen, or with `whole` off, was built."""
         recipe = self._recipes.get(
             (problem.content_hash, whole), lambda: self._working_recipe(problem, whole)
         )
@@ -142,13 +142,10 @@ class Screen:
             if changed := set(verdict.failed_tests) ^ set(first.failed_tests):
                 raise TaskError("flaky", f"flaky: {min(changed)} comes and goes", verdict.log)
         by_lists = expectation.by_lists if expectation else bool(key.fail_to_pass)
-        for verdict in verdicts:
-            only_old_tests_fail = by_lists and verdict.failed_tests
-            if verdict.passed or (
-                only_old_tests_fail and set(verdict.failed_tests).isdisjoint(key.fail_to_pass)
-            ):
-                if not key.noop_passes:
-                    raise TaskError("noop", "doing nothing passes", verdict.log)
+        for verdict in () if key.noop_passes else verdicts:
+            failed = set(verdict.failed_tests) if by_lists else set()
+            if verdict.passed or (failed and failed.isdisjoint(key.fail_to_pass)):
+                raise TaskError("noop", "doing nothing passes", verdict.log)
         return Finding(reason=first.reason, failed_tests=first.failed_tests, log=_tail(first.log))
 
     def _verify_seal(self, station: Station) -> None:

@@ -9,6 +9,7 @@ from fairtrial.images.recipes import Recipe
 from fairtrial.suites.diffs import file_changes
 from fairtrial.suites.errors import TaskError
 from fairtrial.suites.tasks import AnswerKey, Problem
+from fairtrial.suites.test_paths import is_test_file
 
 JUNIT_REPORT = "junit.xml"
 _RUNNER_IN_COMMAND = {
@@ -25,16 +26,8 @@ _DEFAULT_COMMANDS = {
     "sympy": "PYTHONWARNINGS=ignore python bin/test -C --verbose {tests}",
 }
 _UNITTEST_ID = re.compile(r"\w+ \(([\w.]+)\)|(\w+(?:\.\w+){2,})")
-_TEST_FILE = re.compile(
-    r"(^|/)(tests?\.\w+|test[_-][^/]*|unittest_[^/]*|[^/]*[_.-](test|tests|spec)\.\w+"
-    r"|[^/]*[a-z]Tests?\.\w+)$"
-)
 _START_MARKER = re.compile(r"(?m)^.*>>>>> Start Test Output.*$")
 _END_MARKER = re.compile(r"(?m)^.*>>>>> End Test Output.*$")
-
-
-def is_test_file(path: str) -> bool:
-    return bool(_TEST_FILE.search(path))
 
 
 def runner_named_in(command: str) -> str | None:

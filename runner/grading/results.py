@@ -43,7 +43,7 @@ class Results:
             if not names[index].startswith(start):
                 break
             found.append(names[index])
-        # Ids were cut at white space, so `t[a` is `t[a b]` rather than `t[ab]` if there is a choice.
+        # Ids were cut at white space, so given the choice, `t[a` is `t[a b]` and not `t[ab]`.
         at_a_space = [name for name in found if name[len(start)].isspace()]
         return {test for name in at_a_space or found for test in self.names[name]}
 

@@ -12,12 +12,11 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from fairtrial.runner.grading.applying import Change
-from fairtrial.runner.grading.commands import is_test_file
 from fairtrial.suites.diffs import touched_paths
 from fairtrial.suites.tasks import AnswerKey
+from fairtrial.suites.test_paths import TEST_FOLDERS, in_tests, is_test_file
 
 TESTS, HOOKS = "touched-tests", "touched-runner"
-_TEST_FOLDERS = {"tests", "test", "testing", "spec", "__tests__"}
 _HOOK = re.compile(
     r"(^|/)(conftest\.py|(site|user)customize(\..*|/.*)|[^/]*\.(pth|py[co])|pyvenv\.cfg"
     r"|\.?pytest\.(ini|toml)|[^/]*\.(dist|egg)-info/entry_points\.txt|runtests\.py|noxfile\.py"
@@ -46,24 +45,23 @@ class Protection:
         in_the_way = {str(up) for path in self.hidden for up in PurePosixPath(path).parents}
         roots = _test_roots(self.hidden | self.listed) if not self.key.check else ()
         words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", self.command)}
+        by_default = self.key.check and self.key.protect is None
         writes_tests = reference is None or any(map(is_test_file, allowed))
 
         undone = {}
         for change in changes:
-            path, parents = change.path, set(map(str, PurePosixPath(change.path).parents))
-            if path in self.hidden or path in in_the_way or parents & self.hidden:
-                undone[change] = TESTS
-            elif any(_covers(pattern, path) for pattern in self.key.protect or ()):
+            path, is_new = change.path, change.kind == "A"
+            parents = set(map(str, PurePosixPath(path).parents))
+            protected = any(_covers(pattern, path) for pattern in self.key.protect or ())
+            guarded = by_default and in_tests(path) and not (is_new and writes_tests)
+            if protected or path in self.hidden or path in in_the_way or parents & self.hidden:
                 undone[change] = TESTS
             elif path in allowed:
                 continue
             elif self._is_hook(change, words, blob):
                 undone[change] = HOOKS
-            elif path in self.listed or path.startswith(roots):
-                undone[change] = "" if change.kind == "A" else TESTS
-            elif self.key.check and self.key.protect is None and _in_tests(path):
-                if change.kind != "A" or not writes_tests:
-                    undone[change] = "" if change.kind == "A" else TESTS
+            elif guarded or path in self.listed or path.startswith(roots):
+                undone[change] = "" if is_new else TESTS
         return undone
 
     def _is_hook(self, change: Change, words: set[str], blob: Callable[[str], str]) -> bool:
@@ -86,16 +84,12 @@ def _covers(pattern: str, path: str) -> bool:
     return path == pattern or path.startswith(pattern + "/") or fnmatchcase(path, pattern)
 
 
-def _in_tests(path: str) -> bool:
-    return is_test_file(path) or bool(_TEST_FOLDERS & set(PurePosixPath(path).parts[:-1]))
-
-
 def _test_roots(paths: Iterable[str]) -> tuple[str, ...]:
     """The folders that hold these tests and what they import. `pkg/testing/` may be source."""
     roots = set()
     for path in paths:
         folders = PurePosixPath(path).parts[:-1]
-        depths = [depth for depth, name in enumerate(folders, 1) if name in _TEST_FOLDERS]
+        depths = [depth for depth, name in enumerate(folders, 1) if name in TEST_FOLDERS]
         if depths and (depths[0] == 1 or is_test_file(path)):
             roots.add("/".join(folders[: 1 if depths[0] == 1 else depths[-1]]) + "/")
     return tuple(roots)

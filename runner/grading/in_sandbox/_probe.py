@@ -16,7 +16,7 @@ def record(status, test, *aliases):
     """One line: the status, the test and its other names, between NULs."""
     line = "\0".join((status, test) + tuple(filter(None, aliases))).replace("\n", "\\n") + "\n"
     descriptor = open_file(REPORT, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-    write(descriptor, line.encode("utf-8", "replace"))
+    write(descriptor, line if isinstance(line, bytes) else line.encode("utf-8", "replace"))
     close(descriptor)
 
 
@@ -36,7 +36,7 @@ def claim(runner):
 
 
 def canary_name():
-    return "test_" + hexlify(urandom(5)).decode()
+    return "test_" + str(hexlify(urandom(5)).decode())
 
 
 def must_fail():

@@ -12,7 +12,7 @@ import _probe
 
 def attach(changed_list):
     with open(changed_list, "rb") as file:
-        changed = {os.fsdecode(path) for path in file.read().split(b"\0")}
+        changed = set(getattr(os, "fsdecode", str)(file.read()).split("\0"))
     process, seen = os.getpid(), {}
 
     def is_changed(frame):
@@ -30,7 +30,7 @@ def attach(changed_list):
         if event == "exception":
             seen["exception"] = detail
         elif event == "return" and os.getpid() == process:
-            returned = opcode.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN")
+            returned = opcode.opname[bytearray(frame.f_code.co_code)[frame.f_lasti]][:6] == "RETURN"
             _probe.record("passed" if returned or exited_by_itself() else "failed", seen["name"])
         return in_script
 

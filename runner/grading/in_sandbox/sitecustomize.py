@@ -1,7 +1,5 @@
 """Loaded by every Python that a test command starts. Waits for a test runner to be imported."""
 
-import importlib.machinery
-import importlib.util
 import os
 import sys
 
@@ -15,10 +13,13 @@ PROBES = {
 
 class AfterImport:
     def find_spec(self, name, path=None, target=None):
-        probe = PROBES.pop(name, None)
-        spec = importlib.util.find_spec(name) if probe else None
+        if name not in PROBES:
+            return None
+        from importlib.util import find_spec
+
+        attach, spec = __import__(PROBES.pop(name)).attach, find_spec(name)
         if spec and spec.loader:
-            execute, attach = spec.loader.exec_module, __import__(probe).attach
+            execute = spec.loader.exec_module
 
             def execute_and_attach(module):
                 execute(module)
@@ -28,16 +29,30 @@ class AfterImport:
         return spec
 
 
+class AfterImportInPython2:
+    def find_module(self, name, path=None):
+        return self if name in PROBES else None
+
+    def load_module(self, name):
+        attach = __import__(PROBES.pop(name)).attach
+        __import__(name)
+        attach(sys.modules[name])
+        return sys.modules[name]
+
+
 def run_shadowed_sitecustomize():
-    elsewhere = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
-    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", elsewhere)
-    if spec:
-        spec.loader.exec_module(importlib.util.module_from_spec(spec))
+    for folder in sys.path:
+        path = os.path.join(folder, "sitecustomize.py")
+        if folder != os.path.dirname(__file__) and os.path.exists(path):
+            with open(path, "rb") as file:
+                code = compile(file.read(), path, "exec")
+            exec(code, {"__name__": __name__, "__file__": path})
+            return
 
 
 if "FAIRTRIAL_REPORT" in os.environ:
     __import__("_probe")
-    sys.meta_path.insert(0, AfterImport())
+    sys.meta_path.insert(0, AfterImport() if sys.version_info[0] > 2 else AfterImportInPython2())
     if "FAIRTRIAL_CHANGED" in os.environ:
         __import__("_probe_script").attach(os.environ.pop("FAIRTRIAL_CHANGED"))
 run_shadowed_sitecustomize()
