@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from fairtrial.runner.cli.report import Variants, names
+from fairtrial.runner.cli.terminal import say
+from fairtrial.suites.errors import InputError
+
+
+def command(
+    run: Annotated[Path, typer.Argument(help="A run's folder, or a table.")],
+    session: Annotated[str | None, typer.Argument(help="TASK/VARIANT/TRIAL, as listed.")] = None,
+    task: Annotated[list[str] | None, typer.Option(help="Only these tasks: a,b.")] = None,
+    variants: Variants = None,
+    outcome: Annotated[
+        Literal["pass", "fail", "excluded"] | None, typer.Option(help="Only this outcome.")
+    ] = None,
+    shell: Annotated[
+        bool, typer.Option("--shell", help="Open a fresh sandbox with the session's patch applied.")
+    ] = False,
+) -> None:
+    """List a run's sessions, or print one's trace, patch and test log.
+
+    Example: fairtrial show runs/new off-by-one/full/1
+    """
+    from fairtrial.runner.report.results import load
+    from fairtrial.runner.report.sessions import describe_session, find_session, list_sessions
+
+    results = load(run).only(names(variants))
+    if session is None:
+        if shell:
+            raise InputError("--shell needs a session: TASK/VARIANT/TRIAL")
+        say(list_sessions(results, names(task), outcome) or "No session matches.")
+        return
+    row = find_session(results, session)
+    if not shell:
+        say(describe_session(row, results.artifacts(row)))
+        return
+    from fairtrial.runner.reopen import open_shell
+
+    stored = results.stored(row.key)
+    if stored is None:
+        raise InputError("--shell needs a run's folder: a table holds no patches")
+    raise typer.Exit(open_shell(*stored))

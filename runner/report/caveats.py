@@ -1,0 +1,115 @@
+"""What a reader must know before believing the numbers."""
+
+from collections.abc import Iterator, Sequence
+
+from fairtrial.runner.report.model import Report
+from fairtrial.runner.report.phrases import count, listed
+from fairtrial.runner.report.results import Results
+from fairtrial.runner.report.sample import set_apart
+from fairtrial.runner.store.folder import RunFolder
+from fairtrial.suites.errors import suggestion
+
+
+def caveats(
+    report: Report, results: Results, changed: set[str], wanted_baseline: str | None
+) -> Iterator[str]:
+    if simulated := [variant.name for variant in report.variants if variant.simulated]:
+        whose = "These" if len(simulated) == len(report.variants) else f"For {listed(simulated)},"
+        yield (
+            f"SIMULATED MODEL. {whose} numbers come from a simulated model, "
+            "and say nothing about a real one."
+        )
+    yield from unlike_conditions([run for run, _ in results.runs])
+    if changed:
+        yield f"Left out, because their content differs between sources: {listed(sorted(changed))}."
+    if wanted_baseline and wanted_baseline != report.baseline:
+        hint = suggestion(wanted_baseline, results.variants)
+        yield f"No variant is {wanted_baseline!r}{hint}, so the baseline is {report.baseline}."
+    if waiting := report.totals.not_run - report.totals.saved:
+        yield f"Incomplete: {waiting:,} of {count(report.totals.planned, 'session')} not yet run."
+    yield from _exclusions(report)
+    if early := [name for name, stop in results.stops.items() if stop.saved]:
+        yield (
+            f"Stopped early: {listed(early)}. An estimate from a stopped comparison tends to "
+            "overstate the difference."
+        )
+    if report.leaks:
+        yield f"The answer may leak in {count(len(report.leaks), 'task')}: {listed(report.leaks)}."
+    if flagged := [variant.name for variant in report.variants if variant.flags]:
+        yield f"The audit flagged sessions of {listed(flagged)}."
+    yield from _cases(results)
+    yield from _tables(results)
+
+
+def unlike_conditions(runs: Sequence[RunFolder]) -> Iterator[str]:
+    """How runs differ in what they ran on, apart from their variants."""
+    for other in runs[1:]:
+        ours, theirs = runs[0].manifest, other.manifest
+        found = [
+            f"{name} ({ours.limits.get(name)} and {theirs.limits.get(name)})"
+            for name in sorted(ours.limits | theirs.limits)
+            if ours.limits.get(name) != theirs.limits.get(name)
+        ]
+        if ours.grader != theirs.grader:
+            found.append(f"graders ({ours.grader} and {theirs.grader})")
+        if ours.sandbox != theirs.sandbox:
+            found.append("sandboxes")
+        images = [
+            task
+            for task, record in runs[0].tasks.items()
+            if record.image_id
+            and task in other.tasks
+            and other.tasks[task].image_id not in (None, record.image_id)
+        ]
+        if images:
+            found.append(f"the images of {listed(images)}")
+        if found:
+            both = f"{runs[0].path} and {other.path}"
+            yield f"Not like for like: {both} differ in {'; '.join(found)}."
+
+
+def changed_tasks(results: Results) -> set[str]:
+    """Tasks whose name stands for more than one content."""
+    first: dict[str, str] = {}
+    pairs = set(zip(results.column("task"), results.columns.get("task_hash", ()), strict=False))
+    return {task for task, found in pairs if found and first.setdefault(task, found) != found}
+
+
+def _exclusions(report: Report) -> Iterator[str]:
+    excluded = {variant.name: variant.excluded for variant in report.variants}
+    if len(set(excluded.values())) > 1:
+        most, least = (pick(excluded, key=excluded.__getitem__) for pick in (max, min))
+        yield (
+            f"Uneven exclusions: from {count(excluded[least], 'session')} of {least} to "
+            f"{excluded[most]:,} of {most}. A verdict stands only if it holds however they "
+            "would have ended."
+        )
+    elif report.totals.excluded * 5 > report.totals.planned:
+        yield f"Excluded: {report.totals.excluded:,} of {count(report.totals.planned, 'session')}."
+    sizes = {variant.tasks for variant in report.variants}
+    sizes |= {comparison.tasks for comparison in report.comparisons}
+    if len(sizes) > 1 and not any(comparison.stopped for comparison in report.comparisons):
+        yield "The variants were not all graded on the same tasks. Comparisons use those shared."
+
+
+def _cases(results: Results) -> Iterator[str]:
+    reasons = [set_apart(group) for group in results.groups.values()]
+    if unscreened := reasons.count("unscreened"):
+        yield f"Not counted in any rate, verdict or gate: {count(unscreened, 'unscreened case')}."
+    shares = {g.category: g.share for g in results.groups.values() if not set_apart(g)}
+    if reasons and not shares:
+        yield "No screened quality-estimate case was run, so there is no estimate of quality."
+    elif 0 < sum(shares.values()) < 0.995:
+        yield f"The pass rate covers categories that are {sum(shares.values()):.0%} of traffic."
+
+
+def _tables(results: Results) -> Iterator[str]:
+    for source in results.sources:
+        if source.ignored_columns:
+            yield f"Columns of {source.path} that were not used: {listed(source.ignored_columns)}."
+    for kind in ("variant", "task"):
+        spellings: dict[str, str] = {}
+        for name in sorted(set(results.column(kind))):
+            if (first := spellings.setdefault(name.casefold(), name)) != name:
+                yield f"Names differ only in letter case: {first} and {name} are separate {kind}s."
+                break

@@ -1,0 +1,60 @@
+"""The end of a command: the report, and the decisions that the options ask for."""
+
+from dataclasses import dataclass, replace
+
+from fairtrial.runner.report.gate import check_gate
+from fairtrial.runner.report.model import Report
+from fairtrial.runner.report.results import Results, load
+from fairtrial.runner.settings import Settings
+from fairtrial.suites.errors import InputError
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    report: Report
+
+    @property
+    def text(self) -> str:
+        return self.report.text()
+
+    @property
+    def exit_status(self) -> int:
+        return self.report.gate.exit_status if self.report.gate else 0
+
+
+def conclude(results: Results, settings: Settings) -> Conclusion:
+    """Also writes the file that `profile_out` names."""
+    _check_pairings(settings)
+    report = results.report(settings.baseline, method=settings.method, seed=settings.seed)
+    if settings.gate:
+        gate = check_gate(results, report.totals, load(settings.gate), settings)
+        report = replace(report, gate=gate)
+    if settings.profile_out:
+        from fairtrial.runner.report.profiles import judge_guards, write_profile
+
+        profile = judge_guards(results, settings, settings.profile_out)
+        write_profile(profile, settings.profile_out)
+        report = replace(report, profile=profile)
+    return Conclusion(report)
+
+
+def check_decisions(settings: Settings) -> None:
+    """Refuse, before a run spends anything, what `conclude` would refuse after it."""
+    _check_pairings(settings)
+    if settings.gate:
+        if settings.out and settings.gate.resolve() == settings.out.resolve():
+            raise InputError("--gate: that is this run's own folder; name an earlier run")
+        load(settings.gate)
+    if settings.profile_out:
+        from fairtrial.runner.agent.variants import PRESETS
+        from fairtrial.runner.report.profiles import ablations, read_profiles
+
+        ablations(name for given in settings.variants for name in PRESETS.get(given, [given]))
+        read_profiles(settings.profile_out)
+
+
+def _check_pairings(settings: Settings) -> None:
+    if settings.gate_strict and not settings.gate:
+        raise InputError("--gate-strict needs --gate RUN")
+    if settings.profile_model and not settings.profile_out:
+        raise InputError("--profile-model needs --profile-out FILE")

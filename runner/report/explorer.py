@@ -1,0 +1,105 @@
+"""The data behind the page's grid: every session, and as many traces as fit."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from fairtrial.runner.printable import printable
+from fairtrial.runner.report.document import one_line
+from fairtrial.runner.report.phrases import clipped
+from fairtrial.runner.report.results import Results
+from fairtrial.runner.report.sessions import facts, steps
+from fairtrial.runner.store.rows import SessionKey
+
+MAX_SESSIONS = 250_000
+_OUTCOMES = {"fail": 0, "pass": 1, "excluded": 2}
+_STEP_CHARACTERS = 4000
+_FILE_CHARACTERS = 40_000
+_MAX_STEPS = 400
+
+
+@dataclass(frozen=True)
+class Explorer:
+    # Safe to put inside a script element.
+    json: str
+    # Sessions whose details did not fit.
+    left_out: int
+
+
+def explorer_data(results: Results, budget: int, most_details: int | None) -> Explorer | None:
+    """None when even the bare sessions are too many for a page."""
+    if not 0 < len(results) <= MAX_SESSIONS:
+        return None
+    tasks = {task: place for place, task in enumerate(sorted(set(results.column("task"))))}
+    variants = {variant: place for place, variant in enumerate(results.variants)}
+    columns = map(results.column, ("task", "variant", "trial", "outcome"))
+    sessions = [
+        (tasks[task], variants[variant], trial, _OUTCOMES[outcome])
+        for task, variant, trial, outcome in zip(*columns, strict=True)
+    ]
+    outline = _embedded([[*map(one_line, tasks)], [*map(one_line, variants)], sessions])
+    budget -= len(outline)
+    if budget < 0:
+        return None
+    order = _most_telling_first(sessions) if len(results.columns) > 4 else []
+    details = []
+    for position in order[:most_details]:
+        entry = f'"{position}":{_embedded(_details(results, position))}'
+        budget -= len(entry) + 1
+        if budget < 0:
+            break
+        details.append(entry)
+    return Explorer(f"[{outline},{{{','.join(details)}}}]", len(order) - len(details))
+
+
+def _most_telling_first(sessions: list[tuple[int, int, int, int]]) -> list[int]:
+    """One session of each outcome per cell before any repeat, and tasks that disagree first."""
+    outcomes: dict[int, set[int]] = defaultdict(set)
+    seen: dict[tuple[int, int, int], int] = defaultdict(int)
+    repeats = []
+    for task, variant, _, outcome in sessions:
+        outcomes[task].add(outcome)
+        repeats.append(seen[task, variant, outcome])
+        seen[task, variant, outcome] += 1
+
+    def rank(position: int) -> tuple[bool, bool, int, int]:
+        task = sessions[position][0]
+        always_passed = outcomes[task] == {_OUTCOMES["pass"]}
+        return always_passed, len(outcomes[task]) == 1, repeats[position], task
+
+    return sorted(range(len(sessions)), key=rank)
+
+
+def _details(results: Results, position: int) -> dict[str, Any]:
+    row = results.fields(position)
+    details: dict[str, Any] = {
+        "facts": [(name, _ends(text, _STEP_CHARACTERS)) for name, text in facts(row)]
+    }
+    if stored := results.stored(SessionKey(row["task"], row["variant"], row["trial"])):
+        artifacts = stored[0].artifacts(stored[1])
+        shown = [
+            (step.kind, printable(clipped(step.title, 1000)), _ends(step.body, _STEP_CHARACTERS))
+            for step in steps(artifacts.trace)
+        ]
+        if (extra := len(shown) - _MAX_STEPS) > 0:
+            shown[_MAX_STEPS // 2 : -_MAX_STEPS // 2] = [("...", _gap(extra, "steps"), "")]
+        details["steps"] = shown
+        for name, content in {"patch": artifacts.patch, "log": artifacts.test_log}.items():
+            details[name] = _ends(content.decode(errors="replace"), _FILE_CHARACTERS)
+    return details
+
+
+def _ends(text: str, most: int) -> str:
+    if len(text) > most:
+        gap = _gap(len(text) - most, "characters")
+        text = f"{text[: most // 2]}\n{gap}\n{text[-most // 2 :]}"
+    return printable(text)
+
+
+def _gap(size: int, unit: str) -> str:
+    return f"[{size:,} {unit} left out; `fairtrial show` has them]"
+
+
+def _embedded(value: object) -> str:
+    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")

@@ -1,0 +1,93 @@
+"""The regression gate: each variant against the same variant in a saved run."""
+
+from fairtrial.runner.report.analysis import tokens_change
+from fairtrial.runner.report.caveats import unlike_conditions
+from fairtrial.runner.report.model import Gate, GateCheck, Totals
+from fairtrial.runner.report.phrases import count, listed
+from fairtrial.runner.report.results import Results
+from fairtrial.runner.report.sample import Arrays, Sample
+from fairtrial.runner.settings import Settings
+from fairtrial.stats.intervals import DIFFERENCE
+from fairtrial.stats.paired import Method
+
+# Keeps a loss of exactly the tolerance from exceeding it by a rounding error.
+_SLACK = 1e-9
+
+
+def check_gate(results: Results, totals: Totals, saved: Results, settings: Settings) -> Gate:
+    tasks = sorted({*results.column("task"), *saved.column("task")})
+    new, old = Arrays(results, tasks), Arrays(saved, tasks)
+    before, now = _hashes(saved), _hashes(results)
+    changed = sorted(task for task in now.keys() & before if now[task] != before[task])
+    unscreened = [t for side in (saved, results) for t, g in side.groups.items() if not g.screened]
+    counted, was_counted = (~side.on_tasks(changed + unscreened) for side in (new, old))
+    for side in (new, old):
+        # An agent must not slip through by breaking the check instead of failing it.
+        side.excluded = side.excluded & ~side.in_scope("patch")
+
+    checks = [
+        _check(
+            name, new.sample(name).within(counted), old.sample(name).within(was_counted), settings
+        )
+        if name in saved.variants
+        else GateCheck(name, "ok", "The saved run lacks this variant, so it was not compared.")
+        for name in results.variants
+    ]
+    notes = list(unlike_conditions([run for run, _ in saved.runs + results.runs]))
+    if any(saved.column("simulated")):
+        notes.append("The saved run used a SIMULATED MODEL.")
+    if dropped := [name for name in saved.variants if name not in results.variants]:
+        notes.append(f"Only in the saved run: {', '.join(dropped)}.")
+    if changed:
+        notes.append(f"Left out, because their content changed: {listed(changed)}.")
+    if unscreened:
+        notes.append(f"Left out: {count(len(set(unscreened)), 'unscreened case')}.")
+    return Gate(str(settings.gate), checks, notes, *_result(checks, totals))
+
+
+def _hashes(results: Results) -> dict[str, str]:
+    pairs = zip(results.column("task"), results.column("task_hash"), strict=True)
+    return {task: found for task, found in pairs if found}
+
+
+def _check(name: str, new: Sample, old: Sample, settings: Settings) -> GateCheck:
+    differences = new.against(old).differences
+    if not len(differences):
+        return GateCheck(name, "no data", "It has no graded task in common with the saved run.")
+    method = Method(settings.method == "bootstrap", settings.seed)
+    delta, cost = method.interval(differences, DIFFERENCE), tokens_change(new, old)
+    tolerance = settings.gate_tol / 100 + _SLACK
+    failures, warnings = [], []
+    if -delta.value > tolerance:
+        loss = f"It lost {-delta.value * 100:.1f} points, over the {settings.gate_tol:g} allowed"
+        if delta.high < 0:
+            failures.append(f"{loss}.")
+        else:
+            warnings.append(f"{loss}, but that may be chance.")
+    if cost and cost.value > settings.gate_cost / 100 + _SLACK:
+        failures.append(
+            f"A solved task takes {cost.value:.0%} more tokens, over the "
+            f"{settings.gate_cost:g}% allowed."
+        )
+    if settings.gate_strict and -delta.low > tolerance:
+        failures.append(f"--gate-strict needs a drop over {settings.gate_tol:g} to be ruled out.")
+    unseen = f"Largest drop that it cannot rule out: {max(0, -delta.low) * 100:.1f} points."
+    note = " ".join([*failures, *warnings, unseen])
+    if failures:
+        return GateCheck(name, "FAIL", note, len(differences), delta, cost)
+    return GateCheck(name, "warning" if warnings else "ok", note, len(differences), delta, cost)
+
+
+def _result(checks: list[GateCheck], totals: Totals) -> tuple[str, int]:
+    wanted = totals.planned - totals.saved
+    missing = wanted - totals.passed - totals.failed
+    if missing * 5 > wanted:
+        why = f"{missing:,} of {count(wanted, 'session')} were excluded or not run, over a fifth"
+        return f"The gate cannot decide: {why}.", 3
+    if failed := [check.variant for check in checks if check.status == "FAIL"]:
+        return f"The gate failed for {listed(failed)}.", 1
+    if any(check.status == "no data" for check in checks):
+        return "The gate cannot decide: there is no task in common.", 2
+    if not any(check.tasks for check in checks):
+        return "The gate cannot decide: there is no variant in common.", 2
+    return "The gate passed.", 0

@@ -1,0 +1,72 @@
+"""How numbers and lists are written, in every form of the report."""
+
+import math
+from collections.abc import Collection
+from itertools import islice
+
+from fairtrial.stats.intervals import Interval
+
+UNKNOWN = "-"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Collection[str], most: int = 3) -> str:
+    shown = list(names) if len(names) <= most + 1 else list(islice(names, most))
+    if len(shown) < len(names):
+        shown.append(f"{len(names) - most:,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
+def rate(interval: Interval | None) -> str:
+    if interval is None:
+        return UNKNOWN
+    return f"{interval.value:.1%} [{interval.low * 100:.1f}, {interval.high * 100:.1f}]"
+
+
+def points(interval: Interval | None) -> str:
+    if interval is None:
+        return UNKNOWN
+    return f"{interval.value * 100:+z.1f} [{interval.low * 100:+.1f}, {interval.high * 100:+.1f}]"
+
+
+def change(interval: Interval | None) -> str:
+    if interval is None:
+        return UNKNOWN
+    return f"{interval.value:+z.0%} [{interval.low * 100:+.0f}, {interval.high * 100:+.0f}]"
+
+
+def measure(interval: Interval | None, sign: str = "") -> str:
+    if interval is None:
+        return UNKNOWN
+    value, low, high = (amount(number, sign) for number in vars(interval).values())
+    return f"{value} [{low}, {high}]" if math.isfinite(interval.low) else value
+
+
+def amount(number: float | None, sign: str = "") -> str:
+    """Three figures or more, never in scientific form."""
+    if number is None:
+        return UNKNOWN
+    size = abs(number)
+    decimals = 0 if size >= 100 or not size else 1 if size >= 10 else 2 if size >= 0.1 else 3
+    return f"{number:{sign}z,.{decimals}f}"
+
+
+def dollars(number: float | None) -> str:
+    if number is None:
+        return UNKNOWN
+    return f"${number:,.{4 if 0 < number < 0.1 else 2}f}"
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def effect(fraction: float) -> str:
+    return f"{fraction * 100:.{1 if fraction < 0.1 else 0}f} points"

@@ -1,0 +1,126 @@
+"""Reads results from a run's folder, a plain table or the official harness's report."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, PositiveInt
+
+from fairtrial.runner.report.tables import Columns, read_table
+from fairtrial.runner.stopping import Stop
+from fairtrial.runner.store.folder import MANIFEST, RunFolder
+from fairtrial.runner.store.rows import Row
+from fairtrial.suites.errors import InputError
+from fairtrial.suites.records import Record, read_records
+from fairtrial.suites.tasks import CaseGroup
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    # A list of values for each field of Row that is in use. None stands for the default.
+    columns: Columns
+    # Sessions planned for each variant, the baseline first.
+    planned: dict[str, int]
+    groups: dict[str, CaseGroup] = field(default_factory=dict)
+    stops: dict[str, Stop] = field(default_factory=dict)
+    benchmark_size: int | None = None
+    ignored_columns: tuple[str, ...] = ()
+    run: RunFolder | None = None
+
+
+class OfficialReport(BaseModel):
+    total_instances: PositiveInt | None = None
+    resolved_ids: list[str]
+    unresolved_ids: list[str]
+    empty_patch_ids: list[str] = []
+    error_ids: list[str] = []
+    infra_failure_ids: list[str] = []
+    failure_reasons: dict[str, str] = {}
+
+
+def read_source(path: Path) -> Source:
+    if path.is_dir() or path.name == MANIFEST:
+        return run_source(RunFolder(path if path.is_dir() else path.parent))
+    records = read_records(path, ("variant", "task"))
+    first = next(records, None)
+    if first is None:
+        raise InputError(f"{path}: holds no results")
+    if "resolved_ids" in first.fields:
+        if second := next(records, None):
+            raise InputError(f"{second.where}: a second report; give each a file of its own")
+        return _official_source(path, first)
+    columns, ignored = read_table(chain([first], records))
+    return Source(
+        path,
+        columns,
+        Counter(columns["variant"]),
+        groups=_taken(columns, "group", by="task"),
+        stops=_taken(columns, "stopped", by="variant"),
+        benchmark_size=max(_taken(columns, "benchmark_size", by="variant").values(), default=None),
+        ignored_columns=ignored,
+    )
+
+
+def run_source(run: RunFolder) -> Source:
+    manifest = run.manifest
+    only = manifest.only_sessions
+    planned = {
+        variant: len(manifest.tasks if only is None else only.get(variant, ())) * manifest.trials
+        for variant in sorted(manifest.variants, key=lambda name: name != manifest.baseline)
+    }
+    rows = [
+        row
+        for row in run.rows
+        if row.variant in planned and row.task in manifest.tasks and row.trial <= manifest.trials
+    ]
+    where = f"{run.path / MANIFEST}: stopped"
+    return Source(
+        run.path,
+        _columns(rows),
+        planned,
+        groups={name: task.group for name, task in manifest.tasks.items() if task.group},
+        stops={name: Record(where, stop).parse(Stop) for name, stop in manifest.stopped.items()},
+        benchmark_size=manifest.benchmark_size,
+        run=run,
+    )
+
+
+def _official_source(path: Path, record: Record) -> Source:
+    report = record.parse(OfficialReport)
+    if both := set(report.resolved_ids) & set(report.unresolved_ids):
+        raise InputError(f"{record.where}: {min(both)} is both resolved and unresolved")
+    # Its errors mix broken images with patches that do not apply, so they count against the
+    # variant wherever a verdict depends on them. Later kinds win over earlier ones.
+    kinds: list[tuple[list[str], dict[str, Any]]] = [
+        (report.unresolved_ids, {"outcome": "fail"}),
+        (report.error_ids, _harness_exclusion("patch", "the harness gave no verdict")),
+        (report.infra_failure_ids, _harness_exclusion("session", "the harness's fault")),
+        (report.empty_patch_ids, {"outcome": "fail", "reason": "empty patch"}),
+        (report.resolved_ids, {"outcome": "pass"}),
+    ]
+    rows = {}
+    for tasks, fields in kinds:
+        for task in tasks:
+            reason = report.failure_reasons.get(task, fields.get("reason"))
+            rows[task] = Row(task=task, variant=path.stem, trial=1, **fields | {"reason": reason})
+    size = max(len(rows), report.total_instances or 0)
+    return Source(path, _columns(rows.values()), {path.stem: len(rows)}, benchmark_size=size)
+
+
+def _harness_exclusion(scope: str, reason: str) -> dict[str, str]:
+    return {"outcome": "excluded", "stage": "harness", "scope": scope, "reason": reason}
+
+
+def _columns(rows: Iterable[Row]) -> Columns:
+    fields = [vars(row) for row in rows]
+    return {name: [row[name] for row in fields] for name in Row.model_fields}
+
+
+def _taken(columns: Columns, name: str, by: str) -> dict[str, Any]:
+    """Remove a column that describes tasks or variants, and return it as a mapping."""
+    values = columns.pop(name, ())
+    return {key: value for key, value in zip(columns[by], values, strict=False) if value}

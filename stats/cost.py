@@ -1,0 +1,51 @@
+"""What a solved task costs. `spent` and `solved` are each task's means over its trials."""
+
+import numpy as np
+
+from fairtrial.stats.intervals import Floats, Interval, t_quantile
+
+
+def cost_per_solved(spent: Floats, solved: Floats) -> Interval | None:
+    """None when nothing was solved."""
+    if not solved.any():
+        return None
+    if not spent.any():
+        return Interval(0.0, 0.0, 0.0)
+    return _log_interval(float(spent.sum() / solved.sum()), *_linearised(spent, solved, False))
+
+
+def cost_change(
+    spent: Floats, solved: Floats, base_spent: Floats, base_solved: Floats
+) -> Interval | None:
+    """The relative change on the same tasks: 0.25 is a quarter dearer than the baseline."""
+    if not all(values.any() for values in (spent, solved, base_spent, base_solved)):
+        return None
+    centre, influence = _linearised(spent, solved, True)
+    base_centre, base_influence = _linearised(base_spent, base_solved, False)
+    value = float(spent.sum() / solved.sum() / (base_spent.sum() / base_solved.sum()))
+    ratio = _log_interval(value, centre - base_centre, influence - base_influence)
+    return Interval(ratio.value - 1, ratio.low - 1, ratio.high - 1)
+
+
+def pareto_front(rates: Floats, costs: Floats) -> list[bool]:
+    """Whether each point is one that no other beats on one count and matches on the other."""
+    rates = rates.round(12)
+    return [
+        not ((rates >= rate) & (costs <= cost) & ((rates > rate) | (costs < cost))).any()
+        for rate, cost in zip(rates, costs, strict=True)
+    ]
+
+
+def _linearised(spent: Floats, solved: Floats, swap: bool) -> tuple[float, Floats]:
+    """The log cost and each task's influence on it, with a dear failure and a cheap pass added."""
+    order = slice(None, None, -1 if swap else 1)
+    spent = np.append(spent, (spent.max(), spent.min())[order])
+    solved = np.append(solved, (0, 1)[order])
+    return float(np.log(spent.sum() / solved.sum())), spent / spent.mean() - solved / solved.mean()
+
+
+def _log_interval(value: float, centre: float, influence: Floats) -> Interval:
+    count = len(influence)
+    half = t_quantile(0.975, count - 1) * float(influence.std(ddof=1)) / count**0.5
+    low, high = np.exp([centre - half, centre + half])
+    return Interval(value, min(value, float(low)), max(value, float(high)))
