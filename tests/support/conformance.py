@@ -1,0 +1,118 @@
+"""What every backend's sandboxes must do. Subclass it, with `backend` and `image` fixtures."""
+
+import hashlib
+import random
+from contextlib import closing
+
+import pytest
+
+from fairtrial.images.environment import WORKDIR
+from fairtrial.runner.sandbox.protocol import SandboxSpec
+
+
+def receive(stream, size):
+    data = b""
+    while len(data) < size and (chunk := stream.receive(30)):
+        data += chunk
+    return data
+
+
+class Conformance:
+    isolated = True
+
+    @pytest.fixture
+    def sandbox(self, backend, image):
+        spec = SandboxSpec(image, WORKDIR, 512 * 2**20, 1, lifetime=300, env=(("GIVEN", "yes"),))
+        with closing(backend.open(spec)) as sandbox:
+            sandbox.exec(f"mkdir -p {sandbox.workdir}")
+            yield sandbox
+
+    def test_commands_give_their_status_and_both_outputs(self, sandbox):
+        done = sandbox.exec("echo out; echo err >&2; printf end; exit 7")
+        assert (done.status, done.output) == (7, b"out\nerr\nend")
+        assert not (done.truncated or done.timed_out)
+        assert sandbox.exec("if then").status == 2
+        assert sandbox.exec("no-such-program").status == 127
+        assert sandbox.exec("echo a\0b").status == 126
+
+    def test_each_command_starts_afresh_in_the_workspace(self, sandbox):
+        sandbox.exec("cd /; export LEFT=over; set -e; umask 777; exec >/dev/null; echo x >/tmp/x")
+        done = sandbox.exec('echo "$PWD|$LEFT|$GIVEN|$ONCE"', env={"ONCE": "a 'b' $c"})
+        assert done.text == f"{sandbox.workdir}||yes|a 'b' $c\n"
+        assert sandbox.exec("cat").output == b""
+
+    def test_any_bytes_pass_through_unchanged(self, sandbox):
+        generator = random.Random(1)
+        samples = [generator.randbytes(size) for size in (0, 1, 255, 32767, 32768, 32769, 200_000)]
+        samples += [b"a\r\nb\r\n", b"\n\n", b"\\ \x01\x7f\xe2 ", "é".encode() * 20_000]
+        for data in samples:
+            assert sandbox.exec("cat", stdin=data).output == data
+        sandbox.write("a dir/é $(x).bin", samples[6])
+        assert sandbox.read("a dir/é $(x).bin") == samples[6]
+
+    def test_a_large_file_arrives_whole(self, sandbox):
+        data = random.Random(2).randbytes(48 * 2**20)
+        sandbox.write("big", data)
+        assert sandbox.exec("sha256sum big").text.split()[0] == hashlib.sha256(data).hexdigest()
+
+    def test_file_errors_are_raised(self, sandbox):
+        sandbox.write("file", b"12345")
+        for attempt in (
+            lambda: sandbox.read("missing"),
+            lambda: sandbox.read("."),
+            lambda: sandbox.read("file", limit=4),
+            lambda: sandbox.write("file/below", b""),
+        ):
+            with pytest.raises(OSError, match="cannot"):
+                attempt()
+
+    def test_long_output_keeps_its_ends_and_says_so(self, sandbox):
+        done = sandbox.exec("echo first; yes | head -c 3000000; echo last", max_output=1000)
+        assert done.truncated
+        assert done.output.startswith(b"first\n")
+        assert done.output.endswith(b"last\n")
+        assert b"2999011 bytes left out" in done.output
+        assert not sandbox.exec("printf 1234", max_output=4).truncated
+
+    def test_a_timeout_kills_the_whole_process_group(self, sandbox):
+        stubborn = "trap '' TERM; echo begun; (while :; do echo >>beat; sleep 0.05; done) & wait"
+        done = sandbox.exec(stubborn, timeout=1)
+        assert (done.timed_out, done.output) == (True, b"begun\n")
+        assert sandbox.exec("rm beat; sleep 0.3; [ ! -e beat ]").status == 0
+
+    def test_background_work_neither_blocks_nor_leaks_into_later_output(self, sandbox):
+        sandbox.exec("(while :; do echo noise; echo >>beat; sleep 0.02; done) &")
+        assert sandbox.exec("sleep 0.2; echo mine; [ -e beat ]").output == b"mine\n"
+        sandbox.kill_all()
+        assert sandbox.exec("rm beat; sleep 0.3; [ ! -e beat ]").status == 0
+
+    def test_a_stream_runs_beside_commands(self, sandbox):
+        data = random.Random(3).randbytes(30_000)
+        with closing(sandbox.stream("echo $PWD >where; cat")) as stream:
+            stream.send(data)
+            assert receive(stream, len(data)) == data
+            assert sandbox.read("where") == f"{sandbox.workdir}\n".encode()
+            with pytest.raises(TimeoutError):
+                stream.receive(0.05)
+            sandbox.kill_all()
+            assert stream.receive(30) == b""
+
+    def test_files_outlive_an_attack_on_the_shell(self, sandbox):
+        sandbox.write("work", b"kept")
+        attacks = ["kill -9 $$", "kill $$"] + ["kill -9 -1", "echo exit >/proc/$$/fd/0"] * self.isolated
+        for attack in attacks:
+            sandbox.exec(attack, timeout=5)
+            sandbox.exec("true")
+            assert sandbox.read("work") == b"kept"
+
+    def test_the_hosts_environment_stays_outside(self, backend, image, monkeypatch):
+        monkeypatch.setenv("OPENAI_API_KEY", "not-for-the-sandbox")
+        with closing(backend.open(SandboxSpec(image, WORKDIR, 2**28, 1, 60))) as sandbox:
+            listing = sandbox.exec("env").text
+        assert "FAIRTRIAL_SCRATCH=" in listing
+        assert "not-for-the-sandbox" not in listing
+
+    def test_loopback_works_by_name(self, sandbox):
+        code = "import socket as s; l = s.create_server(('localhost', 0)); "
+        code += "s.create_connection(l.getsockname()); print('connected')"
+        assert sandbox.exec(f'python3 -c "{code}"').text == "connected\n"
