@@ -6,11 +6,15 @@ from fairtrial.runner.jobs import Assignment
 _OVERCOMMIT = 4
 
 
+def sessions_per_cpu(assignment: Assignment) -> int:
+    waits_for_a_model = any(each.paid_models for each in assignment.lineup.variants.values())
+    return 8 if waits_for_a_model else 2
+
+
 def session_slots(assignment: Assignment, cpus: float, memory: float) -> int:
     if assignment.settings.jobs:
         return assignment.settings.jobs
-    waits_for_a_model = any(each.paid_models for each in assignment.lineup.variants.values())
-    by_cpus = cpus * (8 if waits_for_a_model else 2)
+    by_cpus = cpus * sessions_per_cpu(assignment)
     return max(1, int(min(by_cpus, memory * _OVERCOMMIT / assignment.settings.memory)))
 
 
