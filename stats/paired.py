@@ -13,6 +13,7 @@ from fairtrial.stats.intervals import (
     Floats,
     Integers,
     Interval,
+    Padded,
     bootstrap_interval,
     padded,
 )
@@ -56,6 +57,10 @@ class Pair:
         )
         return ours - theirs
 
+    @cached_property
+    def estimate(self) -> Padded:
+        return padded(self.differences, DIFFERENCE)
+
     @property
     def wins(self) -> int:
         return int((self.differences > 0).sum())
@@ -64,12 +69,14 @@ class Pair:
     def losses(self) -> int:
         return int((self.differences < 0).sum())
 
-    @property
+    @cached_property
     def has_exclusions(self) -> bool:
         return bool(self.variant.excluded.any() or self.baseline.excluded.any())
 
     def worst_case_for(self, verdict: Verdict) -> "Pair":
         """The pair with every exclusion given the outcome that works against the verdict."""
+        if not self.has_exclusions:
+            return self
         return Pair(
             self.variant.counting_exclusions(as_passes=verdict == "worse"),
             self.baseline.counting_exclusions(as_passes=verdict != "worse"),

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from fairtrial.stats.intervals import DIFFERENCE, Padded, padded, t_quantile
+from fairtrial.stats.intervals import t_quantile
 from fairtrial.stats.paired import ALPHA, Method, Pair, Verdict
 
 Reason = Literal["better", "worse", "equivalent", "futile", "inconclusive"]
@@ -65,37 +65,38 @@ class Monitor:
 
     def _verdict(self, look: int, pair: Pair) -> Decision | None:
         verdict: Verdict = "better" if pair.differences.sum() > 0 else "worse"
+        last = look == len(self.looks) - 1
+        # At the end it is the usual verdict, with the exact test held to the error that is left.
+        level = 2 * self._tail(look, self._alpha) if last else self._alpha
         # The worst case must agree, or an agent could win by having its failures excluded.
         for case in (pair.worst_case_for(verdict), pair):
-            estimate = padded(case.differences, DIFFERENCE)
-            boundary = self._boundary(look, self._alpha, estimate)
-            z = estimate.centre / estimate.error * (1 if verdict == "better" else -1)
-            if z <= boundary or Method().p_value(case) >= self._alpha:
+            boundary = _multiple(ALPHA / 2 if last else self._tail(look, self._alpha), case)
+            z = case.estimate.centre / case.estimate.error * (1 if verdict == "better" else -1)
+            if z <= boundary or Method().p_value(case) >= level:
                 return None
         return Decision(verdict, boundary)
 
     def _given_up(self, look: int, pair: Pair) -> Decision | None:
-        estimate = padded(pair.differences, DIFFERENCE)
-        close = self._boundary(look, _EQUIVALENCE_ALPHA / self.comparisons, estimate)
-        extremes = (
-            padded(pair.worst_case_for(verdict).differences, DIFFERENCE)
-            for verdict in ("better", "worse")
-        )
+        estimate = pair.estimate
+        close = _multiple(self._tail(look, _EQUIVALENCE_ALPHA / self.comparisons), pair)
+        extremes = (pair.worst_case_for(verdict).estimate for verdict in ("better", "worse"))
         if all(abs(case.centre) + close * case.error < self.margin for case in extremes):
             return Decision("equivalent", close)
-        boundary = self._boundary(look, self._alpha, estimate)
         if look == len(self.looks) - 1:
-            return Decision("inconclusive", boundary)
+            return Decision("inconclusive", _multiple(ALPHA / 2, pair))
         share = self._information[look]
         final = boundaries(self._information, self._alpha)[-1]
         hopeless = final * math.sqrt(share) - _FUTILITY_Z * math.sqrt(1 - share)
         if self.futility and abs(estimate.centre) / estimate.error < hopeless:
-            return Decision("futile", boundary)
+            return Decision("futile", _multiple(self._tail(look, self._alpha), pair))
         return None
 
-    def _boundary(self, look: int, alpha: float, estimate: Padded) -> float:
-        tail = float(special.ndtr(-boundaries(self._information, alpha)[look]))
-        return -t_quantile(tail, estimate.freedom)
+    def _tail(self, look: int, alpha: float) -> float:
+        return float(special.ndtr(-boundaries(self._information, alpha)[look]))
+
+
+def _multiple(tail: float, pair: Pair) -> float:
+    return -t_quantile(tail, pair.estimate.freedom)
 
 
 @lru_cache(maxsize=256)

@@ -11,7 +11,7 @@ from fairtrial.runner.report.sample import Arrays, Sample, set_apart
 from fairtrial.runner.report.summaries import summarise, with_pareto_marks
 from fairtrial.runner.stopping import Stop
 from fairtrial.stats.cost import cost_change
-from fairtrial.stats.intervals import DIFFERENCE, Interval, padded, student_interval
+from fairtrial.stats.intervals import Interval, student_interval
 from fairtrial.stats.paired import Finding, Method, Pair, compare
 from fairtrial.stats.power import Noise, detectable_effect, measure_noise
 
@@ -115,7 +115,7 @@ def _comparison(
             f"{pair.variant.excluded.sum()}, the baseline's {pair.baseline.excluded.sum()}) "
             "had gone the other way"
         )
-    worst = pair.worst_case_for("better").differences
+    worst = pair.worst_case_for("better")
     return Comparison(
         variant=name,
         baseline=baseline,
@@ -128,7 +128,7 @@ def _comparison(
         p_holm=finding.p_holm,
         verdict=finding.verdict,
         note=note,
-        worst_low=padded(worst, DIFFERENCE).interval().low if len(worst) else None,
+        worst_low=worst.estimate.interval().low if len(worst.shared) else None,
         tokens_change=tokens_change(sample, reference),
         metrics=metrics,
         stopped=None,
@@ -140,12 +140,12 @@ def _under_early_stopping(comparison: Comparison, pair: Pair, stop: Stop | None)
     if comparison.verdict != "inconclusive" and comparison.verdict != (stop and stop.reason):
         note = "it did not cross the stricter boundary that --stop-early sets"
         comparison = replace(comparison, verdict="inconclusive", note=note)
-    if not stop or not comparison.delta:
+    if not stop or not comparison.delta or not (stop.saved or stop.reason == "equivalent"):
         return comparison
-    worst = padded(pair.worst_case_for("better").differences, DIFFERENCE)
+    worst = pair.worst_case_for("better").estimate
     return replace(
         comparison,
-        delta=padded(pair.differences, DIFFERENCE).interval(stop.boundary),
+        delta=pair.estimate.interval(stop.boundary),
         worst_low=worst.interval(stop.boundary).low,
         stopped=EarlyEnd(stop.reason, stop.boundary, stop.sessions, stop.saved),
     )

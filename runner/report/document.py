@@ -54,7 +54,7 @@ def as_text(document: Document) -> str:
     blocks = ["\n".join(top)]
     for section in document.sections:
         parts = [
-            wrapped(part, "  ") if isinstance(part, str) else _table_text(part)
+            wrapped(part, _GAP) if isinstance(part, str) else "\n".join(_table_lines(part))
             for part in section.parts
         ]
         blocks.append("\n".join([wrapped(section.title), *parts]))
@@ -83,10 +83,6 @@ def wrapped(text: str, prefix: str = "") -> str:
     )
 
 
-def _table_text(table: Table) -> str:
-    return "\n".join(_table_lines(table))
-
-
 def _table_lines(table: Table) -> Iterator[str]:
     rows = [[one_line(cell) for cell in row] for row in (table.headers, *table.rows)]
     columns = len(table.headers) - table.prose
@@ -96,6 +92,7 @@ def _table_lines(table: Table) -> Iterator[str]:
         for half in (range(1, columns // 2 + 1), range(columns // 2 + 1, len(table.headers))):
             headers, *cells = [[row[0], *(row[column] for column in half)] for row in rows]
             prose = table.prose and columns in half
+            yield from [""] * (half.start > 1)
             yield from _table_lines(Table(headers, cells, table.left, prose))
         return
     widths[0] = min(widths[0], max(room, 0))

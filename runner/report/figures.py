@@ -19,7 +19,7 @@ from fairtrial.suites.errors import InputError
 MAX_FOREST_ROWS = 200
 _FONT_SIZE = 13
 _MAX_LABEL = 48
-_PLOT_WIDTH, _COST_HEIGHT = 620, 400
+_PLOT_WIDTH, _COST_HEIGHT = 490, 340
 # For figures that stand alone. In the page, the stylesheet's own colours take over.
 _COLOURS = {
     "better": "#116329",
@@ -126,8 +126,10 @@ def _forest(report: Report, interim: bool) -> str | None:
     plot = _Plot(
         "forest",
         _title(report),
-        width=_PLOT_WIDTH + 8 * max(map(len, labels)),
-        height=110 + 30 * bool(_title(report)) + (26 if len(rows) < 30 else 18) * len(rows),
+        width=_PLOT_WIDTH + 7 * max(map(len, labels)),
+        height=110
+        + 30 * bool(_title(report))
+        + max(70, (22 if len(rows) < 30 else 17) * len(rows)),
         range=(bottom, top),
         xrange=(ticks[0]["value"], ticks[-1]["value"]),
         x_title=f"Points of pass rate against {_label(report.baseline)}",

@@ -11,13 +11,7 @@ from fairtrial.runner.report.summaries import priced_in_dollars
 Parts = Iterator[Table | str]
 
 _MAX_REASON = 400
-_ENDINGS = {
-    "better": "decided, better",
-    "worse": "decided, worse",
-    "equivalent": "equivalent",
-    "futile": "futile",
-    "inconclusive": "undecided",
-}
+_ENDINGS = {"better": "decided, better", "worse": "decided, worse"}
 
 
 def lay_out(report: Report, interim: bool = False, most_entries: int = 25) -> Document:
@@ -32,7 +26,7 @@ def lay_out(report: Report, interim: bool = False, most_entries: int = 25) -> Do
     trailing = {
         "cases shown apart": _apart(report),
         "metrics": _metrics(report),
-        "guards fired per session": _by_variant(report, lambda variant: variant.guards),
+        "guards fired per session": _by_variant(report, lambda variant: variant.guards, ".2f"),
         "why sessions ended": _by_variant(report, lambda variant: variant.endings),
         "judges' answers": _judges(report),
         "audit": _audit(report, most_entries),
@@ -41,7 +35,7 @@ def lay_out(report: Report, interim: bool = False, most_entries: int = 25) -> Do
         "guard profile": _profile(report),
         "regression gate": _gate(report),
     }
-    headline = "Interim numbers: the run is going on, so there is no verdict yet."
+    headline = "Interim numbers: the run has not finished, so there is no verdict yet."
     return Document(
         headline if interim else _headline(report),
         report.caveats,
@@ -61,6 +55,8 @@ def _headline(report: Report) -> str:
     if len(report.comparisons) == 1:
         only = comparisons[0]
         size = f"{points(only.delta)} points on {count(only.tasks, 'task')}"
+        if only.stopped and only.stopped.reason == "equivalent":
+            return f"{only.variant} is equivalent to {only.baseline} within the margin: {size}."
         if only.verdict == "inconclusive":
             return f"Inconclusive whether {only.variant} differs from {only.baseline}: {size}."
         return f"{only.variant} is {only.verdict} than {only.baseline}: {size}."
@@ -120,7 +116,7 @@ def _early_stopping(report: Report) -> Parts:
     rows = [
         [
             c.variant,
-            _ENDINGS[end.reason],
+            _ENDINGS.get(end.reason, end.reason),
             f"{end.sessions:,}",
             f"{end.saved:,}",
             f"{end.boundary:.2f}",
@@ -204,18 +200,16 @@ def _metrics(report: Report) -> Parts:
         yield Table([name, "mean [95%]", "difference [95%]"], rows)
 
 
-def _by_variant(report: Report, found: Callable[[VariantSummary], Mapping[str, float]]) -> Parts:
+def _by_variant(
+    report: Report, found: Callable[[VariantSummary], Mapping[str, float]], style: str = ","
+) -> Parts:
     names = sorted({name for variant in report.variants for name in found(variant)})
     rows = [
-        [variant.name, *(_cell(found(variant).get(name, 0)) for name in names)]
+        [variant.name, *(format(found(variant).get(name, 0), style) for name in names)]
         for variant in report.variants
     ]
     if names:
         yield Table(["variant", *names], rows)
-
-
-def _cell(number: float) -> str:
-    return f"{number:,}" if isinstance(number, int) else f"{number:.2f}"
 
 
 def _judges(report: Report) -> Parts:
@@ -268,7 +262,7 @@ def _ledger(report: Report, most: int) -> Parts:
         headers = ["excluded", "variant", "trial", "stage", "reason"]
         yield Table(headers, rows, left=["variant", "stage"], prose=True)
     if len(report.excluded) > most:
-        yield f"And {len(report.excluded) - most:,} more; `fairtrial report --json` lists them all."
+        yield f"And {len(report.excluded) - most:,} more; fairtrial report --json lists them all."
 
 
 def _sensitivity(report: Report, interim: bool) -> Parts:
@@ -286,7 +280,7 @@ def _sensitivity(report: Report, interim: bool) -> Parts:
         )
     if report.comparisons:
         yield (
-            "`inconclusive` does not mean equal: the true difference may lie anywhere in its "
+            '"inconclusive" does not mean equal: the true difference may lie anywhere in its '
             "interval. W/L/T counts the tasks won, lost and tied."
         )
     if report.method == "bootstrap":
@@ -304,7 +298,7 @@ def _profile(report: Report) -> Parts:
         off = ", ".join(profile.off) or "none"
         yield f"Wrote {profile.path}. Guards off for {profile.model}: {off}."
         if len(profile.off) > 1:
-            yield "Each was removed alone. Compare `profiled` with `full` before relying on it."
+            yield "Each was removed alone. Compare profiled with full before relying on it."
 
 
 def _gate(report: Report) -> Parts:

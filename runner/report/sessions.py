@@ -71,6 +71,8 @@ def facts(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
         if value and name not in (*SessionKey._fields, "outcome", "task_hash"):
             if isinstance(value, dict):
                 value = [f"{key}: {item}" for key, item in value.items()]
+            elif isinstance(value, bool):
+                value = "yes"
             elif isinstance(value, float):
                 value = phrases.dollars(value) if name == "cost" else phrases.amount(value)
             text = ", ".join(value) if isinstance(value, (list, tuple)) else str(value)

@@ -1,0 +1,131 @@
+import json
+
+import pytest
+from made_runs import changed, one_line, rows_of, write_lines, write_run
+
+import fairtrial
+from fairtrial.runner.agent.profile import PROFILE_FILE, guards_off
+from fairtrial.runner.report.conclude import check_decisions, conclude
+from fairtrial.runner.report.export import write_jsonl
+from fairtrial.runner.report.plan import plan
+from fairtrial.runner.settings import Settings
+from fairtrial.suites.tasks import CaseGroup
+
+
+def full(passes, fails=0, excluded=0, variant="full", tokens=100, **fields):
+    return rows_of(variant, "p " * passes + "f " * fails + "x " * excluded, tokens=tokens, **fields)
+
+
+@pytest.fixture
+def gate(tmp_path):
+    def check(old, new, **options):
+        settings = Settings(gate=write_lines(tmp_path / "old.jsonl", old), **options)
+        return conclude(fairtrial.load(write_run(tmp_path / "new", new)), settings)
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "options", "status", "exit_status"),
+    [
+        (full(13), full(13), {}, "ok", 0),
+        (full(13), full(12, 1), {}, "warning", 0),
+        (full(30), full(15, 15, tokens=50), {}, "FAIL", 1),
+        (full(300), full(285, 15), {}, "ok", 0),
+        (full(300), full(285, 15), {"gate_tol": 4.9}, "FAIL", 1),
+        (full(13), full(13, tokens=125), {}, "ok", 0),
+        (full(13), full(13, tokens=126), {}, "FAIL", 1),
+        (full(13), full(13), {"gate_strict": True}, "FAIL", 1),
+        (full(100), full(100), {"gate_strict": True}, "ok", 0),
+        (full(10), full(8, excluded=2), {}, "ok", 0),
+        (full(10), full(7, excluded=3), {}, "ok", 3),
+        (full(50), full(41, excluded=9, scope="patch"), {}, "FAIL", 1),
+        (full(5, task_hash="a"), full(5, task_hash="b"), {}, "no data", 2),
+        (full(5, variant="other"), full(5), {}, "ok", 2),
+    ],
+)
+def test_the_gate(gate, old, new, options, status, exit_status):
+    conclusion = gate(old, new, **options)
+    assert (conclusion.report.gate.checks[0].status, conclusion.exit_status) == (
+        status,
+        exit_status,
+    )
+    assert "regression gate" in conclusion.text
+    assert ("FAIL" in conclusion.text) == (status == "FAIL")
+
+
+def test_the_gate_names_what_it_could_not_compare(gate):
+    old = full(13, task_hash="a") + full(13, variant="gone")
+    new = changed(full(12, 1, task_hash="a"), lambda row: row.outcome == "fail", task_hash="b")
+    conclusion = gate(old, new + full(13, variant="fresh"))
+    text = one_line(conclusion.text)
+    assert conclusion.exit_status == 0
+    assert "Only in the saved run: gone" in text
+    assert "The saved run lacks this variant" in text
+    assert "content changed: t012" in text
+    assert "Largest drop that it cannot rule out: 21.8 points" in text
+
+
+@pytest.mark.parametrize("side", ["old", "new"])
+def test_unscreened_cases_never_reach_the_gate_even_through_an_export(tmp_path, side):
+    case = CaseGroup(category="c", set="quality-estimate", screened=False)
+    for name, rows in {"old": full(30), "new": full(10, 20)}.items():
+        groups = {f"t{n:03}": case for n in range(10, 30) if name == side}
+        with (tmp_path / f"{name}.jsonl").open("w") as out:
+            write_jsonl(fairtrial.load(write_run(tmp_path / name, rows, groups=groups)), out)
+    found = conclude(fairtrial.load(tmp_path / "new.jsonl"), Settings(gate=tmp_path / "old.jsonl"))
+    assert (found.exit_status, found.report.gate.checks[0].tasks) == (0, 10)
+
+
+def test_an_ablation_gives_a_profile_that_the_agent_reads(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = full(150, 50, guards={"loop": 1})
+    rows += full(100, 100, variant="full-loop") + full(200, variant="full-index")
+    rows += full(150, 50, variant="full-ledger", tokens=70) + full(150, 50, variant="full-taint")
+    rows += full(144, 56, variant="full-stuck", tokens=50)
+    results = fairtrial.load(write_run(tmp_path / "run", rows, settings={"model": "openai/m"}))
+    conclude(
+        results.only(["full", "full-loop"]), Settings(profile_out=PROFILE_FILE, profile_model="*")
+    )
+    found = conclude(results, Settings(profile_out=PROFILE_FILE, baseline="full-loop"))
+    assert {guard.guard: guard.verdict for guard in found.report.profile.guards} == {
+        "loop": "KEEP",
+        "index": "remove",
+        "ledger": "remove",
+        "taint": "keep?",
+        "stuck": "keep?",
+    }
+    assert "never fired" in found.text
+    assert len(json.loads(PROFILE_FILE.read_text())["profiles"]) == 2
+    assert guards_off("openai/m", ["index", "ledger"]) == {"index", "ledger"}
+    assert guards_off("openai/other", ["index", "ledger"]) == set()
+
+
+def test_bad_decisions_are_refused_before_the_run(tmp_path):
+    precious = tmp_path / "notes.json"
+    precious.write_text('{"mine": true}')
+    for options, message in [
+        ({"gate": tmp_path / "missing"}, "missing"),
+        ({"gate": tmp_path, "out": tmp_path}, "own folder"),
+        ({"gate_strict": True}, "needs --gate"),
+        ({"profile_out": tmp_path / "p.json"}, "--variants ablate"),
+        ({"profile_out": precious, "variants": ("ablate",)}, "notes.json:1"),
+    ]:
+        with pytest.raises(fairtrial.InputError, match=message):
+            check_decisions(Settings(**options))
+
+
+def test_the_plan_sizes_a_run_without_a_model_or_key():
+    text = one_line(plan(Settings(), detect=10))
+    assert "13 tasks x 2 variants x 3 trials = 78 sessions" in text
+    assert "Smallest detectable effect: 54 points" in text
+    assert "no number of trials will do" in text
+    assert "With 3 trials it takes 125 tasks" in text
+
+
+def test_a_pilot_gives_the_plan_its_cost_and_noise(tmp_path):
+    rows = rows_of("baseline", "pp ff " * 6, tokens=100, cost=0.5)
+    rows += rows_of("full", "ff pp " * 6, tokens=300, cost=1.5)
+    text = one_line(plan(Settings(model="sim", pilot=write_run(tmp_path, rows))))
+    assert "going by the pilot: 15,600 tokens; $78.00" in text
+    assert "Smallest detectable effect: 91 points" in text

@@ -1,0 +1,70 @@
+from itertools import product
+
+import numpy as np
+import pytest
+import simulation
+from pytest import approx
+
+from fairtrial.stats.paired import Counts, Method, Pair, compare
+from fairtrial.stats.sequential import Monitor, boundaries
+from fairtrial.stats.significance import MAX_EXACT_TASKS, holm, sign_flip_test, sign_test
+
+
+def test_known_p_values():
+    assert sign_flip_test(np.array([3, 2, 1, 1, -1] + [0] * 8) / 3, 3) == approx(0.25)
+    assert sign_test(4, 1) == approx(0.375)
+    assert sign_flip_test(np.zeros(5), 1) == 1
+    assert holm([0.04, 0.01, 0.03, 0.5]) == approx([0.09, 0.04, 0.09, 0.5])
+
+
+def test_the_sign_flip_test_equals_trying_every_sign():
+    rng = np.random.default_rng(0)
+    signs = np.array(list(product([-1, 1], repeat=9)))
+    for _ in range(200):
+        steps = rng.integers(-12, 13, 9)
+        expected = np.mean(abs(signs @ steps) >= abs(steps.sum()))
+        assert sign_flip_test(steps / 12, 12) == approx(expected)
+
+
+def test_the_approximations_agree_with_the_exact_test():
+    differences = np.random.default_rng(4).choice([-3, -1, 1, 3], MAX_EXACT_TASKS) / 3
+    exact = sign_flip_test(differences, 3)
+    assert sign_flip_test(np.append(differences, [1 / 3, -1 / 3]), 3) == approx(exact, abs=0.01)
+    few = differences[:30]
+    assert sign_flip_test(few, 3 * 10**30) == approx(sign_flip_test(few, 3), abs=0.015)
+
+
+@pytest.mark.parametrize(("tasks", "trials"), [(13, 3), (30, 3), (100, 1)])
+def test_twelve_equal_variants_seldom_get_a_verdict(tasks, trials):
+    rng = np.random.default_rng(5)
+    runs = [simulation.outcomes(rng, tasks, trials, [0] * 11) for _ in range(200)]
+    assert np.mean([simulation.any_verdict(simulation.verdicts(run)) for run in runs]) <= 0.05
+    assert np.mean([simulation.any_verdict(simulation.stop_early(run)[0]) for run in runs]) <= 0.05
+
+
+def test_stopping_early_finds_large_effects_with_few_sessions():
+    run = simulation.outcomes(np.random.default_rng(6), 500, 3, [0.2, -0.2, 0])
+    reasons, share = simulation.stop_early(run)
+    assert reasons[:2] == ["better", "worse"]
+    assert reasons[2] in ("equivalent", "futile")
+    assert share < 0.6
+
+
+def test_boundaries_are_those_that_lan_and_demets_tabulate():
+    found = boundaries((0.2, 0.4, 0.6, 0.8, 1.0), 0.05)
+    assert found == approx([4.877, 3.357, 2.680, 2.290, 2.031], abs=2e-3)
+
+
+def test_exclusions_cannot_buy_a_verdict():
+    ones = np.ones(40, dtype=int)
+    baseline = Counts(ones, 2 * ones, 0 * ones)
+    dodger = Pair(Counts(ones, ones, ones), baseline)
+    honest = Pair(Counts(2 * ones, 2 * ones, np.eye(40, dtype=int)[0]), baseline)
+    found = compare([dodger, honest], Method())
+    assert [(f.verdict, f.withheld) for f in found] == [
+        ("inconclusive", "better"),
+        ("better", None),
+    ]
+    monitor = Monitor(tasks=40, trials=2, comparisons=2, margin=0.05)
+    decided = monitor.decide(len(monitor.looks) - 1, {"dodger": dodger, "honest": honest})
+    assert (decided["dodger"].reason, decided["honest"].reason) == ("inconclusive", "better")
