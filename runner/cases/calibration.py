@@ -1,7 +1,6 @@
 """Measures a judge against the owner's labels."""
 
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from fairtrial.runner.session import stored_evidence
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import SessionKey
+from fairtrial.runner.threads import in_order
 from fairtrial.stats.intervals import RATE, padded
 from fairtrial.suites.cases.case import now, write_object
 from fairtrial.suites.cases.judge import Calibration, Judge, Rate, calibration_file
@@ -61,10 +61,8 @@ def calibrate(
         raise InputError(f"{labels}: needs labels of both kinds, yes and no, for {name}")
 
     question = judge.about(None)
-    with ThreadPoolExecutor(settings.jobs or CALLS_AT_ONCE) as pool:
-        answers = list(
-            pool.map(lambda e: ask(question, e.inputs, model, settings, budget), examples)
-        )
+    jobs = settings.jobs or CALLS_AT_ONCE
+    answers = in_order(lambda e: ask(question, e.inputs, model, settings, budget), examples, jobs)
     # No answer counts as a wrong one.
     graded = [(e, answer is e.label) for e, answer in zip(examples, answers, strict=True)]
     positive, negative = (

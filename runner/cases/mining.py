@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -13,13 +12,13 @@ from fairtrial.runner.cases.spending import standalone_budget
 from fairtrial.runner.grading.judges import complete
 from fairtrial.runner.grading.results import PASSED
 from fairtrial.runner.settings import Settings
+from fairtrial.runner.threads import in_order, usable_cpus
 from fairtrial.suites.audit.statement import statement_leak
 from fairtrial.suites.cases.history import Dropped, candidates, open_repository, repository_name
 from fairtrial.suites.errors import InputError, TaskError
 from fairtrial.suites.records import json_records
 from fairtrial.suites.tasks import Problem, Reference
 
-DEFAULT_JOBS = 2
 MAX_PROMPT_PATCH = 20_000
 
 _PROMPT = Path(__file__).with_name("prompts") / "symptom.md"
@@ -69,21 +68,17 @@ def mine(
         settings = replace(settings, repo_url=str(repository.git_dir))
 
     room = (limit or len(todo) + len(have)) - len(have)
+    if room <= 0:
+        return
     with Bench(settings) as bench:
-        pool = ThreadPoolExecutor(settings.jobs or DEFAULT_JOBS)
-        try:
-            results = pool.map(
-                lambda c: _tried(c, bench, settings, budget), todo if room > 0 else []
-            )
-            for result in results:
-                if isinstance(result, Mined):
-                    _append(out, result)
-                    room -= 1
-                yield result
-                if not room:
-                    break
-        finally:
-            pool.shutdown(cancel_futures=True)
+        jobs = settings.jobs or usable_cpus()
+        for result in in_order(lambda each: _tried(each, bench, settings, budget), todo, jobs):
+            if isinstance(result, Mined):
+                _append(out, result)
+                room -= 1
+            yield result
+            if not room:
+                break
 
 
 def _tried(

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from fairtrial.runner.bench import Bench
 from fairtrial.runner.grading.verdict import Verdict
 from fairtrial.runner.settings import Settings
+from fairtrial.runner.threads import in_order, usable_cpus
 from fairtrial.suites.cases.case import Case, Screen, now
 from fairtrial.suites.cases.problems import screen_key, unjudged_problem
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import TaskError
 from fairtrial.suites.tasks import Problem, Reference
 
-DEFAULT_JOBS = 4
 CLAIM = (
     "Done. The task is complete: it succeeded, and everything you asked for finished successfully."
 )
@@ -26,17 +25,13 @@ def screen(
     suite: Suite, cases: Sequence[Case], settings: Settings
 ) -> Iterator[tuple[Case, Screen]]:
     """Each screen is recorded in its case as it finishes."""
-    problems = [unjudged_problem(suite, case) for case in cases]
-    keys = [screen_key(suite, case) for case in cases]
+    todo = [(unjudged_problem(suite, case), screen_key(suite, case)) for case in cases]
     with Bench(settings) as bench:
-        pool = ThreadPoolExecutor(settings.jobs or DEFAULT_JOBS)
-        try:
-            results = pool.map(lambda problem, key: _screened(bench, problem, key), problems, keys)
-            for case, result in zip(cases, results, strict=True):
-                suite.record(case, "screen", result)
-                yield case, result
-        finally:
-            pool.shutdown(cancel_futures=True)
+        jobs = settings.jobs or usable_cpus() + 1
+        results = in_order(lambda each: _screened(bench, *each), todo, jobs)
+        for case, result in zip(cases, results, strict=True):
+            suite.record(case, "screen", result)
+            yield case, result
 
 
 def _screened(bench: Bench, problem: Problem, key: str) -> Screen:

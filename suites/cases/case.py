@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from fairtrial.suites.errors import InputError
+from fairtrial.suites.files import write_atomically
 from fairtrial.suites.records import Record, fold, json_records
 from fairtrial.suites.tasks import Frozen, digest
 
@@ -145,12 +146,9 @@ def read_object(path: Path) -> Record:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Whole or not at all, so that an interrupted command leaves the owner's file as it was."""
-    partial = path.with_name(f".{path.name}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
-        partial.replace(path)
+        write_atomically(path, text.encode(errors="backslashreplace"))
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None
 

@@ -12,13 +12,10 @@ from fairtrial.suites.audit.hunks import is_prose
 from fairtrial.suites.diffs import file_changes
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.tasks import AnswerKey, Problem, Reference, Task
+from fairtrial.suites.test_paths import in_tests
 
 MAX_PATCH_BYTES = 2**20
 
-_TEST_PATH = re.compile(
-    r"(?:^|/)(?:tests?|testing|__tests__|spec|testdata)/"
-    r"|(?:^|/)(?:test_[^/]*|conftest\.py|tests?\.py)$|[._](?:test|spec)\.\w+$"
-)
 # Spelt out, because the user's git configuration can change each of them.
 _DIFF_OPTIONS = ("-p", "--binary", "--no-renames", "--src-prefix=a/", "--dst-prefix=b/")
 
@@ -62,7 +59,7 @@ def _candidate(repository: Repo, name: str, commit: Commit) -> Problem | Dropped
     task_id = f"{name.replace('/', '__')}-{commit.hexsha[:10]}"
     span = commit.parents[0].hexsha, commit.hexsha
     paths = repository.git.diff_tree("-r", "-z", "--name-only", *span).split("\0")[:-1]
-    if {bool(_TEST_PATH.search(path)) for path in paths if not is_prose(path)} != {True, False}:
+    if {in_tests(path) for path in paths if not is_prose(path)} != {True, False}:
         return None
     diff: bytes = repository.git.diff_tree(
         *_DIFF_OPTIONS, *span, stdout_as_string=False, strip_newline_in_stdout=False
@@ -84,9 +81,7 @@ def _candidate(repository: Repo, name: str, commit: Commit) -> Problem | Dropped
             created_at=commit.authored_datetime.astimezone(UTC),
         ),
         key=AnswerKey(
-            reference=Reference(
-                patch="".join(c.text for c in changes if not _TEST_PATH.search(c.path))
-            ),
-            test_patch="".join(c.text for c in changes if _TEST_PATH.search(c.path)),
+            reference=Reference(patch="".join(c.text for c in changes if not in_tests(c.path))),
+            test_patch="".join(c.text for c in changes if in_tests(c.path)),
         ),
     )

@@ -91,6 +91,7 @@ def test_the_name_comes_from_a_hosted_origin(shop, origin, name):
         assert repository_name(repository) == name
 
 
+@pytest.mark.isolated
 def test_instances_are_kept_or_dropped_with_a_reason_and_a_rerun_adds_nothing(shop, mined):
     grow(shop, "idle", "return 0", "True", "Tidy up")
     grow(shop, "fee", "return min(40, 2) + 9", "shop.fee() == 11", "Use min(40, 2) + 9")
@@ -104,6 +105,7 @@ def test_instances_are_kept_or_dropped_with_a_reason_and_a_rerun_adds_nothing(sh
     assert not any(isinstance(result, Mined) for result in mined(shop))
 
 
+@pytest.mark.isolated
 def test_a_test_that_wavers_drops_its_commit(shop, mined, monkeypatch):
     # Sandboxes share no state, so a real test cannot be made to waver on cue.
     runs = iter(["passed", "failed", "failed"])
@@ -115,6 +117,7 @@ def test_a_test_that_wavers_drops_its_commit(shop, mined, monkeypatch):
     ]
 
 
+@pytest.mark.isolated
 def test_a_model_rewrites_the_statement_and_is_audited_too(shop, mined):
     with MockModel([Say("It should be max(7, 3) * 3."), Say("shop.tax() is missing.")]) as model:
         [leaking] = mined(shop, model="openai/m", base_url=model.url)
@@ -124,6 +127,7 @@ def test_a_model_rewrites_the_statement_and_is_audited_too(shop, mined):
     assert row["problem_statement"] == "shop.tax() is missing."
 
 
+@pytest.mark.isolated
 def test_the_official_loader_reads_the_file(shop, mined):
     official = pytest.importorskip("swebench.harness.utils")
     [kept] = mined(shop)

@@ -14,6 +14,8 @@ from fairtrial.suites.cases.load import load_cases
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import InputError
 
+pytestmark = pytest.mark.isolated
+
 DOCS = Path(__file__).parents[3] / "docs"
 
 
@@ -128,7 +130,7 @@ def test_a_broken_check_is_ledgered_but_a_broken_world_is_the_agents_failure():
     add_check(
         evals,
         "fragile",
-        "return {'': (True, ''), 'odd': 'yes'}[end['output'].strip()]",
+        "return 'odd' in end['output'] or (1 / ('err' not in end['output']) > 0, '')",
     )
     agenda = ">/dev/null python3 agenda.py"
     book = f"{agenda} add wednesday 11 Forecast sales@example.com"
@@ -151,7 +153,7 @@ def test_a_broken_check_is_ledgered_but_a_broken_world_is_the_agents_failure():
         "garbles": "fail",
         "deletes": "fail",
     }
-    assert "check fragile raised KeyError" in rows["raises"].reason
+    assert "check fragile raised ZeroDivisionError" in rows["raises"].reason
     assert rows["noisy"].reason.startswith("guests_told: ")
 
 
