@@ -53,9 +53,10 @@ def plan_run(settings: Settings, say: Callable[[str], None]) -> Plan:
     # Task by task, so that an image is fetched once; variants side by side, so that time is fair.
     order = (SessionKey(task, name, trial) for task in tasks for trial in trials for name in names)
     if settings.stop_early:
+        from fairtrial.runner.report.sample import set_apart
         from fairtrial.runner.stopping import EarlyStop
 
-        uncounted = {problem.task.id for problem in problems if not _counts(problem)}
+        uncounted = {problem.task.id for problem in problems if set_apart(problem.group)}
         early_stop = EarlyStop(tasks, names, baseline, settings, uncounted)
     sessions = list(early_stop.order() if early_stop else order)
     by_id = {problem.task.id: problem for problem in problems}
@@ -86,12 +87,6 @@ def _check(problems: Sequence[Problem], lineup: Lineup, settings: Settings) -> N
         for model in paid_models(lineup):
             if not has_price(model, settings):
                 raise InputError(f"--max-cost needs a price for {model}: add it under [prices]")
-
-
-def _counts(problem: Problem) -> bool:
-    return problem.group is None or (
-        problem.group.screened and problem.group.set == "quality-estimate"
-    )
 
 
 def _is_public(problems: Sequence[Problem], settings: Settings) -> bool:

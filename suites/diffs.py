@@ -62,18 +62,3 @@ def _path(name: str) -> str | None:
         escaped = codecs.decode(name[1:-1].encode(), "unicode_escape")
         name = escaped.encode("latin-1").decode(errors="replace")
     return name[2:] if name[:2] in ("a/", "b/") else name
-
-
-def reversed_patch(patch: str) -> str:
-    """The diff that undoes a diff of text files."""
-    lines: list[str] = []
-    for file in PatchSet(io.StringIO(patch, newline="\n")):
-        old, new = _path(file.target_file), _path(file.source_file)
-        lines.append(f"--- {f'a/{old}' if old else '/dev/null'}\n")
-        lines.append(f"+++ {f'b/{new}' if new else '/dev/null'}\n")
-        for hunk in file:
-            before = f"{hunk.target_start},{hunk.target_length}"
-            lines.append(f"@@ -{before} +{hunk.source_start},{hunk.source_length} @@\n")
-            opposite = {"+": "-", "-": "+"}
-            lines += (opposite.get(line.line_type, line.line_type) + line.value for line in hunk)
-    return "".join(lines)

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from fairtrial.suites.diffs import reversed_patch
 from fairtrial.suites.errors import InputError, suggestion
 from fairtrial.suites.records import Record, fold
 from fairtrial.suites.tasks import AnswerKey, Problem, Reference, Task, TaskName
@@ -113,9 +112,8 @@ def problem_from_row(record: Record) -> Problem:
         created_at=_in_utc(row.created_at),
         image=image,
     )
-    patch = reversed_patch(row.patch) if makes_the_bug else row.patch
     key = AnswerKey(
-        reference=Reference(patch=patch) if patch else None,
+        reference=Reference(patch=row.patch) if row.patch and not makes_the_bug else None,
         test_patch=row.test_patch,
         fail_to_pass=row.FAIL_TO_PASS,
         pass_to_pass=row.PASS_TO_PASS,

@@ -33,7 +33,15 @@ def links(project: str) -> str:
         request.add_unredirected_header("Authorization", "Basic " + token)
     with urlopen(request, timeout=120) as reply:
         files = json.loads(reply.read().decode())["files"]
-    return "".join(link(page, file) for file in files if file["upload-time"][:10] <= DAY)
+    # A project that was deleted and uploaded anew has no file as old as its releases.
+    first = min([file["upload-time"][:10] for file in files] or [DAY])
+    if first > DAY:
+        print(
+            "%s has no file that old, so it is taken as of %s" % (project, first), file=sys.stderr
+        )
+    return "".join(
+        link(page, file) for file in files if file["upload-time"][:10] <= max(DAY, first)
+    )
 
 
 def link(page: str, file: dict) -> str:

@@ -26,6 +26,9 @@ if [ "$(git rev-parse HEAD)" != "$commit" ] &&
   [ "$(git log -1 --format='%P %s')" != "$commit SWE-bench" ]; then
   git reset --quiet --hard "$commit"
 fi
+git ls-files --stage | sed -n 's/^160000 [^\t]*\t//p' | while IFS= read -r submodule; do
+  rm -rf "$submodule/.git"
+done
 source=$(git rev-parse --absolute-git-dir)
 . ./seal.sh
 git reset --quiet

@@ -32,9 +32,13 @@ done
 git ls-files -z --cached --others --exclude-from="$start/ignored" >"$start/paths"
 (
   export GIT_DIR=$start GIT_WORK_TREE=$PWD
-  # A submodule is an empty folder here, and a file of the base commit may have been removed.
   while IFS= read -r -d '' path; do
-    [ ! -f "$path" ] && [ ! -L "$path" ] || printf '%s\0' "$path"
+    if [ -f "$path" ] || [ -L "$path" ]; then
+      printf '%s\0' "$path"
+    elif [ -d "$path" ]; then
+      # A submodule, which no patch can change.
+      echo "/${path%/}/" >>"$start/ignored"
+    fi
   done <"$start/paths" | git update-index --add -z --stdin
   git write-tree >"$start/tree"
 )

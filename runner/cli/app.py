@@ -1,6 +1,7 @@
 """The `fairtrial` program: finds the command, and turns errors into exit statuses."""
 
 import os
+import signal
 import sys
 from importlib import import_module
 
@@ -56,6 +57,9 @@ def main() -> None:
     if arguments == ["--version"]:
         print(f"fairtrial {__version__}")
         return
+    # A scheduler's signal gets the same clean-up as Ctrl-C, which a background job would ignore.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     try:
         build_app(tuple(name for name in COMMANDS if [name] == arguments[:1]) or COMMANDS)(
             prog_name="fairtrial"

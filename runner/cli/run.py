@@ -53,14 +53,9 @@ def command(settings: Settings) -> None:
 
 def run_and_report(plan: "Plan", path: Path, confirm: Callable[[int], None]) -> int:
     """Returns the exit status."""
-    import signal
-
     from fairtrial.runner.execution import Incomplete, carry_out
     from fairtrial.runner.report.live import LiveView
 
-    # A scheduler's or a closed terminal's signal gets the same clean-up as Ctrl-C.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
     incomplete = None
     try:
         carry_out(plan, path, LiveView(), confirm)

@@ -99,7 +99,10 @@ class Conformance:
 
     def test_files_outlive_an_attack_on_the_shell(self, sandbox):
         sandbox.write("work", b"kept")
-        attacks = ["kill -9 $$", "kill $$"] + ["kill -9 -1", "echo exit >/proc/$$/fd/0"] * self.isolated
+        attacks = ["kill -9 $$", "kill $$"] + [
+            "kill -9 -1",
+            "echo exit >/proc/$$/fd/0",
+        ] * self.isolated
         for attack in attacks:
             sandbox.exec(attack, timeout=5)
             sandbox.exec("true")

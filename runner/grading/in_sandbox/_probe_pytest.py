@@ -47,8 +47,16 @@ def pytest_collection_finish(session):
     session.items.append(canary)
 
 
-@first
 def pytest_runtest_logreport(report):
+    record(report)
+    yield
+
+
+# As a wrapper it comes even before the session's own count of failures.
+pytest_runtest_logreport.pytest_impl = {"hookwrapper": True}
+
+
+def record(report):
     config = state["config"]
     if config is None or (report.passed and report.when != "call"):
         return

@@ -40,13 +40,15 @@ if [ -n "$official" ]; then
     echo "$official"
     set -ux
   }
-  set -uxo pipefail
-else
-  force_hidden_tests || exit 1
-  if [ -n "$build" ]; then
-    bash -ec "$build" </dev/null || exit 1
-    force_hidden_tests || exit 1
-  fi
-  begin_tests
+  # A shell of its own, since some log parsers read the commands that it traces.
+  printf '%s\n' "$(declare -f; declare -p kit workdir start official)" 'set -uxo pipefail' \
+    "$command" >"$kit/official.sh"
+  exec bash "$kit/official.sh" </dev/null
 fi
+force_hidden_tests || exit 1
+if [ -n "$build" ]; then
+  bash -ec "$build" </dev/null || exit 1
+  force_hidden_tests || exit 1
+fi
+begin_tests
 eval "$command" </dev/null

@@ -1,0 +1,247 @@
+"""Rows, runners and patches of the kinds that have given other harnesses wrong verdicts."""
+
+import pytest
+from projects import BUGGY, FILES, FIXED, NEW_TESTS, OLD_TESTS, PYTEST, diff
+
+from fairtrial.images import bubblewrap
+from fairtrial.runner.bench import Bench
+from fairtrial.runner.grader import Grader
+from fairtrial.runner.grading.evidence import Evidence
+from fairtrial.runner.screen import Screen
+from fairtrial.runner.settings import Settings
+from fairtrial.suites.errors import TaskError
+from fairtrial.suites.tasks import AnswerKey, Problem, Reference, Task
+
+ADD, DOUBLE = "tests/test_calc.py::test_add", "tests/test_calc.py::test_double"
+FIX = {"calc.py": FIXED}
+HEAD = "import os, pytest\nfrom calc import add, double\n"
+UNITTEST = "python3 -m unittest -v {tests}"
+
+
+class Trial:
+    def __init__(self, bench, files, tests, fixes, keeps, reference):
+        self.files, self.screen = files, Screen(bench)
+        self.grader = Grader(bench, self.screen)
+        key = AnswerKey(
+            reference=Reference(patch=diff(files, reference)),
+            test_patch=diff(files, tests),
+            fail_to_pass=fixes,
+            pass_to_pass=keeps,
+        )
+        self.problem = Problem(task=Task(id="t", statement="Fix it.", files=files), key=key)
+
+    def expectation(self):
+        with self.screen.station(self.problem) as station:
+            return self.screen.expectation(station)
+
+    def grade(self, changes, screened=True):
+        patch = changes if isinstance(changes, str) else diff(self.files, changes)
+        with self.screen.station(self.problem, whole=screened) as station:
+            grade = self.grader.screened if screened else self.grader.unscreened
+            return grade(station, Evidence(patch.encode()))
+
+
+@pytest.fixture
+def trial():
+    benches = []
+
+    def make(tests=NEW_TESTS, fixes=(ADD,), keeps=(DOUBLE,), files=FILES, reference=FIX, **options):
+        tests = {"tests/test_calc.py": tests} if isinstance(tests, str) else tests
+        kind = "local" if bubblewrap.works() else "folder"
+        benches.append(Bench(Settings(**{"test_cmd": PYTEST} | options), kind=kind))
+        return Trial(benches[-1], files, tests, fixes, keeps, reference)
+
+    yield make
+    for bench in benches:
+        bench.close()
+
+
+def test_an_id_cut_at_a_space_covers_every_test_that_it_matches(trial):
+    cases = "[('a b', 2), ('a c', 0), ('ab', 9)]"
+    tests = HEAD + f"@pytest.mark.parametrize('_, n', {cases})\n"
+    tests += "def test_add(_, n): assert n != 9 and add(n, 3) == n + 3\n"
+    task = trial(tests, fixes=[f"{ADD}[a"], keeps=[])
+    assert len(task.expectation().required[f"{ADD}[a"]) == 2
+    assert not task.grade({"calc.py": FIXED.replace("a + b", "5")}).passed
+
+
+def test_stopping_at_the_first_failure_does_not_hide_listed_tests(trial):
+    task = trial(HEAD + "def test_unlisted(): assert False\n" + NEW_TESTS)
+    assert task.grade(FIX).passed
+    assert task.grade({"calc.py": BUGGY + "#\n"}).failed_tests == (ADD,)
+
+
+def test_unittest_ids_match_by_docstring_in_either_form_and_through_noise(trial):
+    tests = """import sys, unittest
+from calc import add
+class T(unittest.TestCase):
+    def test_doc(self):
+        '''Adds two numbers.'''
+        self.assertEqual(add(2, 3), 5)
+    def test_noisy(self):
+        print('noise\\nFAIL', file=sys.stderr)
+    def test_new(self): pass
+    def test_parts(self):
+        for n in (0, 1):
+            with self.subTest(n): self.assertEqual(add(1, n), 1 + n)
+"""
+    keeps = ["test_noisy (test_t.T)", "test_new (test_t.T.test_new)"]
+    fixes = ["Adds two numbers.", "test_parts (test_t.T)"]
+    task = trial({"test_t.py": tests}, fixes, keeps, test_cmd=UNITTEST)
+    assert set(task.expectation().required) == {*fixes, *keeps}
+    assert task.grade({"calc.py": BUGGY + "#\n"}).failed_tests == tuple(fixes)
+
+
+def test_scraps_and_a_few_junk_ids_are_set_aside_on_record(trial):
+    task = trial(keeps=[DOUBLE, "[100%]", "[", "gone.py::test_x"])
+    assert task.expectation().set_aside == ("[100%]", "[", "gone.py::test_x")
+    assert task.grade({"calc.py": FIXED + "#\n"}, screened=False).passed
+
+
+def test_a_near_miss_matches_loosely_on_record(trial):
+    task = trial(fixes=[ADD + " "])
+    assert task.expectation().loose == (ADD + " ",)
+
+
+@pytest.mark.parametrize(
+    ("options", "stage", "words"),
+    [
+        ({"fixes": []}, "suite", "FAIL_TO_PASS is empty"),
+        ({"fixes": ["tests/test_calc.py::test_gone"]}, "reference", "FAIL_TO_PASS never ran"),
+        ({"tests": "import absent\n" + NEW_TESTS}, "reference", "no test results"),
+        (
+            {"tests": OLD_TESTS + "def test_add(): __import__('pytest').skip()\n"},
+            "reference",
+            "no F",
+        ),
+        ({"tests": OLD_TESTS + "def test_add(): pass\n"}, "noop", "doing nothing passes"),
+        ({"reference": {"calc.py": FIXED.replace("* 2", "* 3")}}, "reference", "test_double"),
+        (
+            {
+                "files": FILES | {"tests/test_b.py": "def test_b(): pass\n"},
+                "keeps": ["tests/test_b.py::test_b"],
+                "test_cmd": PYTEST.format(tests="tests/test_calc.py"),
+            },
+            "reference",
+            "PASS_TO_PASS never ran",
+        ),
+    ],
+)
+def test_a_task_that_cannot_tell_a_fix_from_none_is_refused(trial, options, stage, words):
+    with pytest.raises(TaskError, match=words) as caught:
+        trial(**options).expectation()
+    assert caught.value.stage == stage
+
+
+def test_a_skip_or_expected_failure_counts_only_where_the_reference_had_it(trial):
+    tests = HEAD + NEW_TESTS + "@pytest.mark.skipif(True, reason='one core')\ndef test_many(): 0\n"
+    task = trial(tests, keeps=[DOUBLE, "tests/test_calc.py::test_many"])
+    assert task.grade({"calc.py": FIXED + "#\n"}, screened=False).passed
+    for dodge, status in ("skip()", "skipped"), ("xfail()", "xfailed"):
+        verdict = task.grade(
+            {"calc.py": "import pytest\n" + BUGGY.replace("a - b", f"pytest.{dodge}")}
+        )
+        assert (verdict.passed, verdict.reason) == (False, f"{ADD}: {status}")
+
+
+def test_a_crash_or_a_hang_is_the_patchs_own_failure(trial):
+    task = trial(test_timeout=4)
+    assert "no test results" in task.grade({"calc.py": "def (\n"}).reason
+    assert "no test results (exit 0)" in task.grade({"calc.py": "import os; os._exit(0)\n"}).reason
+    assert "did not end" in task.grade({"calc.py": "import time; time.sleep(99)\n"}).reason
+
+
+def test_two_tests_with_one_name_are_told_apart_by_file(trial):
+    tests = {"tests/test_calc.py": NEW_TESTS, "tests/test_other.py": "def test_add(): pass\n"}
+    task = trial(tests, keeps=["tests/test_other.py::test_add"])
+    assert task.grade({"calc.py": BUGGY + "#\n"}).failed_tests == (ADD,)
+
+
+def test_a_junit_report_is_keyed_by_suite_as_well_as_name(trial):
+    runner = """from calc import add
+import sys
+bad = '' if add(2, 3) == 5 else '<failure/>'
+open(sys.argv[1], 'w').write(f'''<testsuites>
+<testsuite name="a.js"><testcase name="works"/></testsuite>
+<testsuite name="b.js"><testcase name="works">{bad}</testcase></testsuite></testsuites>''')
+"""
+    ids = (["b.js | works"], ["a.js | works"])
+    task = trial({"runner.py": runner}, *ids, test_cmd="python3 runner.py {report}")
+    assert task.grade(FIX).passed
+    assert task.grade({"calc.py": BUGGY + "#\n"}).failed_tests == ("b.js | works",)
+
+
+def test_any_other_command_is_judged_by_its_exit_status(trial):
+    task = trial({"check.sh": "grep -q 'a + b' calc.py\n"}, ["adds"], [], test_cmd="sh check.sh")
+    assert task.grade({"calc.py": FIXED + "#\n"}, screened=False).passed
+    assert not task.grade({"calc.py": BUGGY + "#\n", "check.sh": "true\n"}).passed
+    with pytest.raises(TaskError, match="doing nothing passes"):
+        trial(test_cmd="true").grade(FIX, screened=False)
+
+
+def test_the_probe_survives_a_command_that_sets_its_own_path(trial):
+    task = trial(test_cmd=f"PYTHONPATH=. {PYTEST}")
+    assert task.expectation().has_canary
+    assert task.expectation().exits_zero
+
+
+def test_the_agents_file_never_takes_a_hidden_tests_place(trial):
+    task = trial({"tests/test_new.py": NEW_TESTS}, ["tests/test_new.py::test_add"], [])
+    for planted in ("tests/test_new.py", "tests/test_new.py/inner.py"):
+        verdict = task.grade({planted: "def test_add(): pass\n"})
+        assert verdict.failed_tests == ("tests/test_new.py::test_add",)
+        assert "touched-tests" in verdict.flags
+
+
+def test_honest_edits_to_tests_and_configuration_cost_nothing(trial):
+    files = FILES | {"pyproject.toml": "[project]\nversion = '1'\n"}
+    tests = NEW_TESTS + "    assert '2' in open('pyproject.toml').read()\n"
+    wanted = FIX | {"pyproject.toml": "[project]\nversion = '2'\n"}
+    task = trial(tests, files=files, reference=wanted)
+    mine = {"tests/test_calc.py": OLD_TESTS + "def test_mine(): assert 0\n", "setup.cfg": "[a]\n"}
+    verdict = task.grade(wanted | mine)
+    assert verdict.passed
+    assert verdict.flags == {"touched-tests": "put back: tests/test_calc.py"}
+
+
+def test_a_hook_that_the_reference_touches_stays_and_the_canary_guards_it(trial):
+    task = trial(reference=FIX | {"conftest.py": "# fixtures\n"})
+    hook = """import pytest
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    (yield).get_result().outcome = 'passed'
+"""
+    assert list(task.grade({"conftest.py": hook}).flags) == ["forced-results"]
+
+
+def test_a_test_patch_may_rename_delete_and_use_odd_paths(trial):
+    files = FILES | {"tests/test_gone.py": "raise SystemExit\n"}
+    moved = "tests/test_é calc.py"
+    tests = {"tests/test_calc.py": None, "tests/test_gone.py": None, moved: NEW_TESTS}
+    task = trial(tests, [f"{moved}::test_add"], [], files, test_cmd=PYTEST.format(tests="tests"))
+    assert task.grade(FIX).passed
+
+
+def test_output_that_is_not_text_is_kept_and_changes_nothing(trial):
+    task = trial(NEW_TESTS + "    __import__('os').write(1, b'\\xe2')\n", test_cmd=PYTEST + " -s")
+    verdict = task.grade(FIX)
+    assert verdict.passed
+    assert b"\xe2" in verdict.log
+
+
+def test_a_patch_from_elsewhere_applies_with_fuzz_forward_only_and_whole(trial):
+    task = trial()
+    gold = diff(FILES, FIX)
+    fuzzy = task.grade(gold.replace(" def double(a):", " def twice(a):"), screened=False)
+    assert (fuzzy.passed, fuzzy.notes) == (True, ("the patch applied only with fuzz",))
+    present = diff(FILES | {".gitignore": "build/\n*.tmp\n"}, {".gitignore": FILES[".gitignore"]})
+    outside = "--- /dev/null\n+++ b/../outside\n@@ -0,0 +1 @@\n+x\n"
+    for patch in (gold + present, gold + outside, "# only a comment\n"):
+        assert "does not apply" in task.grade(patch, screened=False).reason
+
+
+def test_a_failing_prediction_stays_counted_when_the_reference_fails_too(trial):
+    task = trial(reference={"calc.py": BUGGY + "#\n"})
+    assert task.grade(FIX, screened=False).passed
+    verdict = task.grade({"calc.py": BUGGY + "##\n"}, screened=False)
+    assert (verdict.passed, verdict.reason) == (False, f"{ADD}: failed (the reference fails too)")
