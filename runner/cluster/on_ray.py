@@ -250,10 +250,10 @@ class OnRay:
                 memory = math.inf if in_pods else node.memory
                 node.slots = capacity.session_slots(assignment, node.cpus, memory)
             shared_out += node.slots
-        # With a task's worth of sessions waiting for each node, each can keep to its own images.
+        # With a task's worth of sessions waiting for each node, each can keep to its own tasks.
         per_task = len(assignment.lineup.variants) * settings.trials
-        keeps_images = len(nodes) > 1 and not (in_pods or settings.stop_early)
-        lookahead = min(len(nodes) * per_task, _MAX_LOOKAHEAD) if keeps_images else 0
+        by_task = len(nodes) > 1 and not settings.stop_early
+        lookahead = min(len(nodes) * per_task, _MAX_LOOKAHEAD) if by_task else 0
         self.session_slots = shared_out + lookahead
         self.prepare_slots = sum(capacity.prepare_slots(node.cpus, node.slots) for node in nodes)
         self._changed.notify_all()

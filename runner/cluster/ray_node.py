@@ -139,6 +139,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--port", type=int, default=0, help="the head's port")
     parser.add_argument("--cpus", type=int, help="0 for a node that runs no sessions")
     parser.add_argument("--memory", type=int, help="in bytes")
+    parser.add_argument("--ready-file", type=Path, help="made once the node is up")
     parser.add_argument("--tethered", action="store_true")
     return parser.parse_args()
 
@@ -169,6 +170,8 @@ def main() -> None:
             threading.Thread(target=_interrupt_at_end_of_input, daemon=True).start()
         node = _start(options, folder, ray_folder)
         print(node.address, ray_folder, flush=True)
+        if options.ready_file:
+            options.ready_file.touch()
         node.all_processes["raylet"][0].process.wait()
         raise InfrastructureError("the raylet ended")
     except KeyboardInterrupt:

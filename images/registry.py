@@ -1,0 +1,129 @@
+"""Layers that were built once, elsewhere, and are only fetched."""
+
+import dataclasses
+import re
+from abc import ABC, abstractmethod
+from typing import NoReturn
+
+from fairtrial.images import engine
+from fairtrial.images.docker_layers import BASE, REPOSITORY, DockerLayers
+from fairtrial.images.environment import Image
+from fairtrial.images.layers import Layer
+from fairtrial.suites.errors import InfrastructureError, InputError, TaskError
+
+NOT_THERE = re.compile(r"(?i)not found|(manifest|name) unknown|no such manifest")
+_REGISTRY = re.compile(r"[A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*")
+
+
+def checked_registry(registry: str) -> str:
+    if not _REGISTRY.fullmatch(registry := registry.strip().rstrip("/")):
+        raise InputError(
+            f"expected a registry such as registry.example.com:5000/team, not {registry!r}"
+        )
+    return registry
+
+
+def published_name(layer: Layer, registry: str | None) -> str:
+    return f"{registry + '/' if registry else ''}{REPOSITORY}:{_portable(layer).key}"
+
+
+def _portable(layer: Layer) -> Layer:
+    """Runtimes disagree on an image's id, so someone else's image counts by its name."""
+    parent = layer.parent
+    if isinstance(parent, Image):
+        return dataclasses.replace(layer, parent=Image(parent.ref, parent.ref))
+    return dataclasses.replace(layer, parent=parent and _portable(parent))
+
+
+class PublishedLayers(ABC):
+    can_build = False
+
+    def __init__(self, registry: str | None) -> None:
+        self.registry = registry and checked_registry(registry)
+
+    @abstractmethod
+    def published(self, name: str) -> Image | None: ...
+
+    def find(self, layer: Layer) -> Image:
+        """Raises as a failed install does, so that the image as of the task's date is tried too."""
+        name = published_name(layer, self.registry)
+        if image := self.published(name):
+            return image
+        remedy = f"`fairtrial images build --push {self.registry}`, given the same options"
+        if not self.registry:
+            remedy = "`fairtrial images build`; then load it on the nodes, or use --registry"
+        reason = f"there is no image {name}. It is made by {remedy}"
+        raise InputError(reason) if layer is BASE else TaskError("install", reason, reason.encode())
+
+    def base(self) -> Image:
+        return self.find(BASE)
+
+    def build(self, layer: Layer, parent: Image) -> NoReturn:
+        raise TaskError("image", f"the {layer.kind} layer cannot be built here")
+
+    def listed(self) -> list[Image]:
+        return []
+
+    def remove(self, image: Image) -> None:  # noqa: B027
+        """It holds nothing of its own."""
+
+    def close(self) -> None:  # noqa: B027
+        """It has no build to end."""
+
+
+class RegistryLayers(PublishedLayers):
+    """A registry, reached through a Docker engine and with that engine's logins."""
+
+    def __init__(self, local: DockerLayers, registry: str, *, pull: bool = True) -> None:
+        super().__init__(registry)
+        self._local, self._pull = local, pull
+        self._pinned: dict[str, str] = {}
+
+    def published(self, name: str) -> Image | None:
+        if (ref := self._by_digest(name)) is None:
+            return None
+        return self._local.outside(ref) if self._pull else Image(ref, ref)
+
+    def push(self, image: Image, layer: Layer) -> str:
+        """Returns the reference by digest."""
+        name, api = published_name(layer, self.registry), self._local.api
+        repository, _, tag = name.rpartition(":")
+        with engine.engine_errors(f"pushing {name}"):
+            api.tag(image.id, repository, tag)
+            try:
+                # A failure midway shows only in the stream of events.
+                for event in api.push(repository, tag, stream=True, decode=True):
+                    if "error" in event:
+                        raise InfrastructureError(f"pushing {name}: {event['error']}")
+            finally:
+                api.remove_image(name, noprune=True)
+        if (ref := self._by_digest(name)) is None:
+            raise InfrastructureError(f"{name} was pushed, yet the registry does not have it")
+        return ref
+
+    def _by_digest(self, name: str) -> str | None:
+        if name not in self._pinned:
+            try:
+                with engine.engine_errors(f"looking for {name}"):
+                    digest = self._local.api.inspect_distribution(name)["Descriptor"]["digest"]
+            except InfrastructureError as error:
+                if NOT_THERE.search(str(error)):
+                    return None
+                raise
+            self._pinned[name] = f"{name.rpartition(':')[0]}@{digest}"
+        return self._pinned[name]
+
+    def outside(self, ref: str, *, pull: bool = True) -> Image | None:
+        return self._local.outside(ref, pull=pull)
+
+    def checkout_in(self, image: Image) -> str | None:
+        return self._local.checkout_in(image)
+
+    def listed(self) -> list[Image]:
+        return self._local.listed()
+
+    def remove(self, image: Image) -> None:
+        self._local.remove(image)
+
+    def close(self) -> None:
+        self._local.close()
