@@ -1,6 +1,7 @@
 """What a reader must know before believing the numbers."""
 
 from collections.abc import Iterator, Sequence
+from unicodedata import normalize
 
 from fairtrial.runner.report.model import Report
 from fairtrial.runner.report.phrases import count, listed
@@ -110,6 +111,6 @@ def _tables(results: Results) -> Iterator[str]:
     for kind in ("variant", "task"):
         spellings: dict[str, str] = {}
         for name in sorted(set(results.column(kind))):
-            if (first := spellings.setdefault(name.casefold(), name)) != name:
-                yield f"Names differ only in letter case: {first} and {name} are separate {kind}s."
+            if (first := spellings.setdefault(normalize("NFKC", name).casefold(), name)) != name:
+                yield f"Though they read alike, {first} and {name} count as separate {kind}s."
                 break

@@ -21,8 +21,9 @@ _MAX_STEPS = 400
 
 @dataclass(frozen=True)
 class Explorer:
-    # Safe to put inside a script element.
-    json: str
+    # JSON that is safe inside a script element. The page parses the details only on demand.
+    outline: str
+    details: str
     # Sessions whose details did not fit.
     left_out: int
 
@@ -50,7 +51,7 @@ def explorer_data(results: Results, budget: int, most_details: int | None) -> Ex
         if budget < 0:
             break
         details.append(entry)
-    return Explorer(f"[{outline},{{{','.join(details)}}}]", len(order) - len(details))
+    return Explorer(outline, "{" + ",".join(details) + "}", len(order) - len(details))
 
 
 def _most_telling_first(sessions: list[tuple[int, int, int, int]]) -> list[int]:

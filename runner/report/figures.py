@@ -104,6 +104,8 @@ class _Plot:
             for child in [c for c in parent if c.tag in ("script", "desc", "title")]:
                 parent.remove(child)
             classes = parent.get("class", "").split()
+            if "label" in classes:
+                parent.set("transform", "translate(-10 7)")
             if "series" in classes:
                 role = self._roles[int(classes[1].removeprefix("serie-"))]
                 parent.set("class", " ".join([*classes, role]))
@@ -152,7 +154,7 @@ def _cost(report: Report) -> str | None:
     costs, rates = zip(*points.values(), strict=True)
     room = max(max(costs) - min(costs), max(costs) * 0.1)
     x_ticks = _ticks(max(0, min(costs) - room / 20), max(costs) + room / 4, "{:,.10g}".format)
-    y_ticks = _ticks(max(0, min(rates) - 5), min(100, max(rates) + 5), "{:g}%".format)
+    y_ticks = _ticks(max(0, min(rates) - 5), min(100, max(rates) + 2), "{:g}%".format)
     x_range, y_range = ((ticks[0]["value"], ticks[-1]["value"]) for ticks in (x_ticks, y_ticks))
     plot = _Plot(
         "cost",

@@ -16,7 +16,7 @@ from fairtrial.suites.tasks import digest
 REFRESH_SECONDS = 10
 MAX_LEDGER_ENTRIES = 1000
 # For the grid and its sessions. The interim page is rewritten often, so it holds less.
-EXPLORER_BYTES = 14 * 10**6
+EXPLORER_BYTES = 12 * 10**6
 INTERIM_TRACE_SESSIONS = 60
 
 

@@ -35,6 +35,7 @@ _OUTCOMES = {
 _NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,'\s]\d{3})+(\.\d+)?")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_EXPONENT = re.compile(r"[\d.]+[eE][-+]?\d+")
 _KEY = ("task", "variant", "trial")
 _NESTED: dict[str, Any] = {
     name: Row.model_fields[name].annotation for name in ("judges", "flags", "failed_tests")
@@ -155,6 +156,7 @@ def _number(kind: Any) -> Parser:
                 raise ValueError(f"{value!r} could be thousands or a fraction; write it plainly")
             grouped = _GROUPED.fullmatch(value)
             value = re.sub(r"[,'\s]", "", value) if grouped else value.replace(",", ".")
+            value = float(value) if _EXPONENT.fullmatch(value) else value
         return None if value is None or value != value else validate(value)
 
     return parse

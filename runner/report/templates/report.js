@@ -71,7 +71,8 @@ function detailsView(details) {
   ];
 }
 
-function explore([[tasks, variants, sessions], details]) {
+function explore([tasks, variants, sessions]) {
+  let details;
   const rows = gridRows(tasks, sessions);
   const grid = byId("grid");
   const dialog = byId("sessions");
@@ -118,6 +119,7 @@ function explore([[tasks, variants, sessions], details]) {
 
   function drawSessions() {
     const row = rows.find(({ name }) => name === view.task);
+    details ??= JSON.parse(byId("details").textContent);
     byId("task").textContent = row.name;
     pickers.forEach((picker, side) => {
       picker.value = view.panes[side];

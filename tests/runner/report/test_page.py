@@ -84,7 +84,7 @@ def test_planted_markup_stays_text(tmp_path, visit):
     page.locator("#grid tbody button").first.click()
     assert page.inner_text("#task") == MARKUP
     assert page.locator("img, #planted").count() == 0
-    assert page.locator("script").count() == 2
+    assert page.locator("script").count() == 3
     assert "<img" not in fairtrial.load(tmp_path).report()._repr_html_()
 
 
@@ -121,8 +121,8 @@ def test_the_page_is_rewritten_only_when_the_run_has_changed(run):
 def test_a_full_page_keeps_the_telling_traces_and_says_what_it_left(run, monkeypatch):
     monkeypatch.setattr(pages, "EXPLORER_BYTES", 1000)
     html = written(run).read_text()
-    data = re.search(r'id="data">(.*?)</script>', html)[1]
-    (tasks, _, sessions), details = json.loads(data)
-    assert len(data) < 1010
+    data = re.findall(r'application/json" id="\w+">(.*?)</script>', html)
+    (tasks, _, sessions), details = map(json.loads, data)
+    assert sum(map(len, data)) < 1010
     assert {tasks[sessions[int(position)][0]] for position in details} == {"t001", "t002"}
     assert f"details of {12 - len(details)} sessions were left in the run" in html

@@ -28,6 +28,7 @@ def exported(write, results, *options):
 @pytest.mark.parametrize(
     "text",
     [
+        HEADER + "a,t1,1E+00,1,8.3E+03\na,t2,1,0,\na,t3,1,,\n",
         HEADER + "a,t1,1,1,8300\na,t2,1,0,\na,t3,1,,\n",
         '\ufeffResults\r\n\r\nVariant;Task;Trial;Passed;Tokens\r\na;t1;1;TRUE;"8,300"\r\n;;;;\r\n'
         "a;t2;1;FALSE;N/A\r\na;t3;1;;\r\n",
@@ -69,6 +70,11 @@ def test_json_rows_may_differ_in_their_fields(tmp_path):
         ("pass", None),
     ]
     assert "not used: mood" in results.report().caveats[0]
+
+
+def test_names_that_read_alike_are_pointed_out(tmp_path):
+    report = table(tmp_path, HEADER + "full,caf\u00e9,1,1,\nFull,cafe\u0301,1,1,\n").report()
+    assert sum("read alike" in caveat for caveat in report.caveats) == 2
 
 
 def test_the_official_harnesss_report(tmp_path):
