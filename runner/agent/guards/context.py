@@ -68,7 +68,7 @@ class Compact(Guard):
 
 @plugin.guard("condense")
 class Condense(Guard):
-    """Spares `read`, whose output the model asked for line by line."""
+    """Spares `read`, whose lines the model asked for, and the reasons for rejecting `finish`."""
 
     LONG = 6000
     END = 1500
@@ -77,7 +77,7 @@ class Condense(Guard):
 
     def after_call(self, call: Call, result: Result) -> Result:
         text = result.output
-        if call.name == "read" or len(text) <= self.LONG:
+        if call.name in ("read", "finish") or len(text) <= self.LONG:
             return result
         middle = text[self.END : -self.END]
         errors = dict.fromkeys(filter(self.ERROR.search, middle.splitlines()))

@@ -41,6 +41,13 @@ def _call(call_id: Any, name: Any, arguments: Any) -> Call:
     return Call(text_of(call_id), text_of(name), parsed if isinstance(parsed, dict) else None)
 
 
+def _extend(whole: Json, field: str, delta: Json) -> None:
+    # Popped first, so that Python extends the string in place rather than copying it.
+    text = whole.pop(field, "")
+    text += text_of(delta.get(field))
+    whole[field] = text
+
+
 def _openai_counts(usage: Json, prompt: str, completion: str) -> Counts:
     details = usage.get(f"{prompt}_details") or {}
     written = details.get("cache_write_tokens") or 0
@@ -79,7 +86,7 @@ class Chat(Api):
         calls = tuple(
             _call(call.get("id"), function.get("name"), function.get("arguments", ""))
             for call in message.get("tool_calls") or ()
-            for function in [call.get("function") or call["custom"]]
+            for function in [call.get("custom") or call["function"]]
         )
         return Message("assistant", text_of(message.get("content")), calls)
 
@@ -87,17 +94,17 @@ class Chat(Api):
         return _openai_counts(usage, "prompt_tokens", "completion_tokens")
 
     def fold(self, body: Json, event: Json) -> bool:
-        choice = body.setdefault("choices", [{"message": {"content": [], "tool_calls": []}}])[0]
+        choice = body.setdefault("choices", [{"message": {"tool_calls": []}}])[0]
         body["usage"] = event.get("usage") or body.get("usage")
         for change in (event.get("choices") or ())[:1]:
             delta, calls = change.get("delta") or {}, choice["message"]["tool_calls"]
-            choice["message"]["content"].append({"text": delta.get("content")})
+            _extend(choice["message"], "content", delta)
             for piece in delta.get("tool_calls") or ():
                 index = piece.get("index", len(calls))
                 if index == len(calls):
-                    calls.append({"id": piece.get("id"), "function": {"name": "", "arguments": ""}})
+                    calls.append({"id": piece.get("id"), "function": {}})
                 for field in ("name", "arguments"):
-                    calls[index]["function"][field] += piece.get("function", {}).get(field) or ""
+                    _extend(calls[index]["function"], field, piece.get("function") or {})
             choice["finish_reason"] = change.get("finish_reason") or choice.get("finish_reason")
         return bool(choice.get("finish_reason"))
 
@@ -172,10 +179,7 @@ class Messages(Api):
         elif event.get("type") == "content_block_delta":
             block = blocks[event["index"]]
             for field in ("text", "partial_json"):
-                # Popped first, so that Python extends the string in place.
-                text = block.pop(field, "")
-                text += event["delta"].get(field, "")
-                block[field] = text
+                _extend(block, field, event["delta"])
         # Each event's counts replace the earlier ones; they do not add to them.
         usage = event.get("usage") or event.get("message", {}).get("usage") or {}
         body["usage"] = body.get("usage", {}) | {k: v for k, v in usage.items() if v is not None}

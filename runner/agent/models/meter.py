@@ -22,7 +22,7 @@ SILENCE_SECONDS = 600.0
 INJECTED_WAIT = 0.05
 
 _TOO_LONG = re.compile(
-    r"context.(length|window|size|limit)|prompt is too long|request.too.large|too many tokens"
+    r"context.(length|window|size|limit)|prompt is too long|request.too.large"
     r"|maximum (model|prompt) length|exceeds the maximum number of tokens",
     re.IGNORECASE,
 )

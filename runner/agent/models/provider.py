@@ -3,6 +3,7 @@
 import email.utils
 import json
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -30,6 +31,7 @@ CONNECT_SECONDS = 10.0
 
 # Anything shorter is a placeholder, and masking it would mangle ordinary words.
 _SHORTEST_SECRET = 12
+_REPLY_CAP = re.compile(r"max_(completion_)?tokens|in the completion|output tokens")
 _first_use = threading.Lock()
 
 
@@ -95,7 +97,8 @@ class Provider:
         try:
             return self.meter.call(attempt, len(body) // CHARACTERS_PER_TOKEN)
         except Fault as fault:
-            if fault.too_long:
+            # On a first call, a context too small for the reply that we ask for is a wrong setting.
+            if fault.too_long and (self.meter.budget.usages or not _REPLY_CAP.search(fault.body)):
                 raise
             if (fault.transient and fault.status != 500) or not self.answers(*control):
                 raise self.outage(fault) from None
@@ -128,15 +131,14 @@ class Provider:
 
     def whole(self, api: Api, response: httpx2.Response) -> tuple[bytes, Reply]:
         """Read and charge a reply that is not streamed."""
-        content = self.masked(b"".join(self.chunks(response, MAX_REPLY_BYTES)))
+        chunks = self.chunks(response, MAX_REPLY_BYTES, self.meter.budget.seconds_left)
+        content = self.masked(b"".join(chunks))
         reply = self.parsed(api, content)
         self.charge(api, reply, response)
         return content, reply
 
-    def chunks(
-        self, response: httpx2.Response, limit: int, seconds: float | None = None
-    ) -> Iterator[bytes]:
-        deadline = time.monotonic() + (seconds or self.meter.budget.seconds_left)
+    def chunks(self, response: httpx2.Response, limit: int, seconds: float) -> Iterator[bytes]:
+        deadline = time.monotonic() + seconds
         size = 0
         try:
             for chunk in response.iter_bytes():
@@ -148,9 +150,9 @@ class Provider:
         except (httpx2.HTTPError, self._sdk.APIError) as error:
             raise Fault(0, f"the reply was cut off ({type(error).__name__})") from None
 
-    def parsed(self, api: Api, content: bytes | Json) -> Reply:
+    def parsed(self, api: Api, content: bytes) -> Reply:
         try:
-            body = json.loads(content) if isinstance(content, bytes) else content
+            body = json.loads(content)
             if body.get("error"):
                 raise Fault.reported(body["error"])
             return Reply(body, api.message(body))

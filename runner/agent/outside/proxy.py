@@ -23,8 +23,10 @@ from fairtrial.runner.sandbox.protocol import Sandbox
 from fairtrial.suites.errors import FairtrialError
 
 DUMMY_KEY = "sk-fairtrial-sandbox"
-# How long a call that the agent left behind is given to end, so that its tokens are counted.
+# How long a call that the agent left behind is given to end, so that its tokens are counted:
+# while it is silent, and while it is still streaming.
 LINGER_SECONDS = 3.0
+STREAM_LINGER_SECONDS = 60.0
 
 _APIS = {f"/v1{api.path}": api for api in (CHAT, RESPONSES, MESSAGES)}
 _PASSED_HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta")
@@ -77,7 +79,7 @@ class Proxy:
     def __exit__(self, *exception: object) -> None:
         if self._relay is None:
             return
-        left = self._relay.unfinished(LINGER_SECONDS)
+        left = self._relay.unfinished(LINGER_SECONDS, STREAM_LINGER_SECONDS)
         self._relay.close()
         self._transcript.close()
         for _ in left:
@@ -184,17 +186,18 @@ class Proxy:
         # The closing events wait until the call is on record, since the agent acts on them at once.
         whole, held = False, bytearray()
         try:
-            for events in _event_batches(provider.chunks(response, MAX_STREAM_BYTES)):
-                for raw in events:
-                    event = _event_data(provider.masked(raw))
+            seconds = self._budget.seconds_left + STREAM_LINGER_SECONDS
+            for events in _event_batches(provider.chunks(response, MAX_STREAM_BYTES, seconds)):
+                for raw in map(provider.masked, events):
+                    event = _event_data(raw)
                     whole |= _fold(api, body, event)
                     if not (hide_usage and event.get("usage") and not event.get("choices")):
-                        held += provider.masked(raw)
+                        held += raw
                 if not whole:
                     _pass_on(exchange, held)
             if not whole:
                 raise Fault(0, "the stream was cut off")
-            reply = provider.parsed(api, body)
+            reply = provider.parsed(api, provider.masked(json.dumps(body).encode()))
         except Fault as fault:
             if not exchange.begun:
                 raise

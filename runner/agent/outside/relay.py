@@ -84,9 +84,14 @@ class Relay:
     def stop_agent(self) -> None:
         self._send(b"S", 0, b"")
 
-    def unfinished(self, wait: float) -> list[Exchange]:
+    def unfinished(self, silence: float, longest: float) -> list[Exchange]:
+        """What is still open once it has all been silent for a while, or after `longest`."""
+        deadline = time.monotonic() + longest
         with self._changed:
-            self._changed.wait_for(lambda: not self._open, wait)
+            while (looked := time.monotonic()) < deadline:
+                self._changed.wait_for(lambda: not self._open, silence)
+                if all(exchange.last_heard < looked for exchange in self._open):
+                    break
             return list(self._open)
 
     def close(self) -> None:
@@ -120,6 +125,7 @@ class Relay:
         try:
             self._handle(exchange)
         finally:
+            exchange.end(cut=True)  # Ignored after an answer; without one, the agent must not wait.
             with self._changed:
                 self._open.remove(exchange)
                 self._changed.notify_all()

@@ -42,7 +42,7 @@ class Transcript:
 
     def _record(self, call: Call, output: str, ok: bool) -> None:
         name, arguments = call.name, call.arguments or {}
-        command = arguments.get("command") or arguments.get("cmd")
+        command = arguments.get("command") or arguments.get("cmd") or arguments.get("input")
         if command and re.search("bash|shell|exec|terminal|run|command", name, re.IGNORECASE):
             words = shlex.join(map(str, command)) if isinstance(command, list) else str(command)
             name, arguments = "shell", {"command": words}

@@ -243,3 +243,15 @@ def test_variants_without_a_real_model_import_no_sdk():
         "print({'openai', 'anthropic', 'httpx2', 'genai_prices'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Status(429, "Too many tokens, please wait before trying again"),
+        Status(400, "max_completion_tokens is too large: the maximum context length is 4096"),
+    ],
+)
+def test_a_throttle_or_a_small_server_is_not_taken_for_a_full_context(sandbox, fault):
+    with pytest.raises(InfrastructureError):
+        play_script("full", sandbox, [fault])

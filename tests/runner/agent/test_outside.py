@@ -216,3 +216,14 @@ def test_rate_limit_chaos_is_the_agents_to_get_over(send):
     played = send([(CHAT, HELLO)] * 20, [Say("Hi")], variant="agent:a+chaos:429")
     statuses = [status for status, _ in played.answers]
     assert 0 < statuses.count(429) == played.budget.guards["chaos:429"] == 20 - len(played.requests)
+
+
+def test_a_stream_that_the_agent_walks_away_from_is_still_counted(send):
+    resume = threading.Event()
+
+    def model(request):
+        threading.Timer(0.6, resume.set).start()
+        return Say("word " * 20, pause=resume)
+
+    played = send([(CHAT, STREAMED)], model, env={"PATIENCE": 0.3})
+    assert played.budget.usages == [Usage(100, 10, 0)]
