@@ -89,7 +89,8 @@ def _examples(suite: Suite, judge: Judge, labels: Path, run: RunFolder | None) -
         row = Record(where, {k: v for k, v in fields.items() if v != ""}).parse(_Label)
         if row.judge not in (None, judge.id):
             continue
-        inputs = dict(judge.about(suite.case(row.task) if row.task else None).given)
+        case = suite.case(row.task, f"{where}: task") if row.task else None
+        inputs = dict(judge.about(case).given)
         if run and row.task and row.variant:
             if (key := SessionKey(row.task, row.variant, row.trial)) not in sessions:
                 raise InputError(f"{where}: {run.path} has no session {'/'.join(map(str, key))}")

@@ -43,7 +43,8 @@ def _write(suite: Suite, name: str, template: str, **context: object) -> Path:
     page = render(
         _TEMPLATES / template,
         name=suite.path.resolve().name,
-        written=now(),
+        option=suite.option,
+        written=now()[:19].replace("T", " ") + " UTC",
         gates=gates(suite),
         cells=fillings(suite, allocation) if allocation else [],
         cases=cases,

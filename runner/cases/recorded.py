@@ -8,6 +8,9 @@ from fairtrial.runner.store.folder import MANIFEST, TRACE
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.records import json_records
 
+_KIND_BY_ROLE = {"user": "task", "human": "task", "assistant": "model", "ai": "model"}
+_KIND_BY_ROLE |= dict.fromkeys(["system", "developer", "tool", "function"], "")
+
 
 def one_trace(path: Path) -> list[dict[str, Any]]:
     """`path` is the file, or a session's folder."""
@@ -22,6 +25,8 @@ def one_trace(path: Path) -> list[dict[str, Any]]:
         try:
             for message in record.fields.get("messages", [record.fields.get("message")]):
                 events += _events(message if isinstance(message, dict) else record.fields)
+        except ValueError as error:
+            raise InputError(f"{record.where}: {error}") from None
         except (AttributeError, KeyError, TypeError):
             raise InputError(
                 f"{record.where}: not chat messages with `role` and `content`"
@@ -37,8 +42,10 @@ def from_a_run(path: Path) -> bool:
 def _events(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
     content = message.get("content") or ""
     parts = [{"text": content}] if isinstance(content, str) else content
-    kind = {"user": "task", "assistant": "model"}.get(str(message.get("role")).lower())
-    if not kind:
+    role = str(message.get("role", "system")).strip().lower()
+    if role not in _KIND_BY_ROLE:
+        raise ValueError(f"role: {role!r} is none of {', '.join(_KIND_BY_ROLE)}")
+    if not (kind := _KIND_BY_ROLE[role]):
         return
     if text := "\n".join(part["text"] for part in parts if "text" in part):
         yield {"kind": kind, "text": text}

@@ -131,6 +131,7 @@ def allocate(
     if write or mark_short:
         sizing.write_allocation(suite, plan)
         saved = f"saved in {suite.path / sizing.FILE}"
+        saved += f"; short cells marked {mark_short}: {reason}" if mark_short else ""
     _done(suite, "allocate", f"{sum(cell.target for cell in plan.cells)} cases in all, {saved}")
 
 
@@ -320,16 +321,16 @@ def status(root: Root = EVALS, agent: Agent = None) -> None:
     from fairtrial.suites.cases.gates import gates, uncovered_taxonomy
 
     suite = _suite(root, agent)
-    where = f" --cases {shlex.quote(str(suite.path))}"
     found = gates(suite)
     for name, gate in found.items():
         say(f"{name:<11}{gate.state:<9}{gate.detail}")
         if gate.next_command:
-            say(f"{'':<20}next: fairtrial cases {gate.next_command}{where * (suite.path != EVALS)}")
+            say(f"{'':<20}next: fairtrial cases {gate.next_command}{suite.option}")
     if uncovered := uncovered_taxonomy(suite):
         say(f"No case yet for: {', '.join(uncovered)}")
     unmet = [name for name, gate in found.items() if gate.state == "not met"]
-    outcome = f"not met: {', '.join(unmet)}" if unmet else f"all met; next: fairtrial run{where}"
+    run = f"fairtrial run --cases {shlex.quote(str(suite.path))}"
+    outcome = f"not met: {', '.join(unmet)}" if unmet else f"all met; next: {run}"
     _done(suite, "status", outcome, failed=bool(unmet))
 
 

@@ -1,6 +1,7 @@
 """A suite's folder: its definition, its cases and its checks."""
 
 import ast
+import shlex
 import shutil
 from collections.abc import Iterable
 from functools import cached_property
@@ -91,6 +92,11 @@ class Suite:
             raise InputError(f"{path}: no {DEFINITION}; start one with `fairtrial cases init`")
         self.definition = Record(str(file), read_toml(file)).parse(Definition)
 
+    @property
+    def option(self) -> str:
+        """What a `fairtrial cases` command needs in order to find this suite."""
+        return "" if self.path == Path("evals") else f" --cases {shlex.quote(str(self.path))}"
+
     @cached_property
     def shares(self) -> dict[str, float]:
         categories = self.definition.categories
@@ -135,10 +141,10 @@ class Suite:
         if self.unreadable:
             raise self.unreadable[0]
 
-    def case(self, name: str) -> Case:
+    def case(self, name: str, where: str = "case") -> Case:
         if name not in self._read[0]:
             self.require_readable()
-            require_known(name, self._read[0], "case")
+            require_known(name, self._read[0], where)
         return self._read[0][name][1]
 
     def file_of(self, case: Case) -> Path:

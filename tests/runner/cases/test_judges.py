@@ -82,7 +82,11 @@ def test_a_judge_that_is_poor_or_barely_measured_does_not_count(
 
 @pytest.mark.parametrize(
     ("row", "message"),
-    [("eggs;gladly 0;yes", "the other label"), ("eggs;x;pass", ":19: label"), ("egs;x;no", "eggs")],
+    [
+        ("eggs;gladly 0;yes", "the other label"),
+        ("eggs;x;pass", ":19: label"),
+        ("egs;x;no", ":19: task.*eggs"),
+    ],
 )
 def test_faulty_labels_are_named_before_any_call(judge, model, row, message):
     with pytest.raises(InputError, match=message):

@@ -127,9 +127,10 @@ def test_a_model_rewrites_the_statement_and_is_audited_too(shop, mined):
     assert row["problem_statement"] == "shop.tax() is missing."
 
 
-@pytest.mark.isolated
-def test_the_official_loader_reads_the_file(shop, mined):
+def test_the_official_loader_reads_a_row(shop):
     official = pytest.importorskip("swebench.harness.utils")
-    [kept] = mined(shop)
-    [row] = official.load_swebench_dataset(str(shop.parent / "mined.jsonl"))
-    assert row["instance_id"] == kept.problem.task.id
+    with Repo(shop) as repository:
+        [problem] = candidates(repository, "acme/shop", SINCE)
+    (shop / "mined.jsonl").write_text(json.dumps(Mined(problem).row) + "\n")
+    [row] = official.load_swebench_dataset(str(shop / "mined.jsonl"))
+    assert row["instance_id"] == problem.task.id

@@ -145,6 +145,12 @@ def test_a_draft_hides_people_and_keys_and_counts_only_once_confirmed(evals, tex
     assert not file.exists()
 
 
+def test_a_message_of_an_unknown_role_is_not_passed_over(evals):
+    Path("chat.json").write_text(json.dumps([{"role": "customer", "content": "Hi"}, *CHAT]))
+    with pytest.raises(InputError, match="role: 'customer' is none of"):
+        cases("draft chat.json")
+
+
 def test_no_key_survives_redaction():
     rng = random.Random(0)
 
