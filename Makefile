@@ -1,6 +1,8 @@
 VENV := .venv
 READY := $(VENV)/.ready
 PYTHON ?= python3
+# Without cached bytecode, every one of the tests' many processes compiles its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint perf lock
 

@@ -32,6 +32,8 @@ from fairtrial.suites.tasks import Problem, Reference
 
 # Beyond the agent's or the tests' own time, for set-up and for taking the patch.
 _SPARE_SECONDS = 900
+# Many agents run each command in a login shell, whose profile would reset PATH.
+_IN_LOGIN_SHELLS = 'f=$FAIRTRIAL_PRIVATE/env.sh; [ -f $f ] && echo ". $f" >/etc/profile.d/task.sh'
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,8 @@ class Bench:
                 if (done := sandbox.exec(prelude, stdin=environment.prelude_input)).status:
                     cause = done.text.strip()[-200:]
                     raise InfrastructureError(f"setting the workspace up failed: {cause}")
+            if environment.image and self.backend.name != "local" and not grading:
+                sandbox.exec(_IN_LOGIN_SHELLS)
             if station.problem.task.seed:
                 seed_workspace(sandbox, station.problem.task.seed)
             yield sandbox

@@ -50,6 +50,8 @@ class Driver:
         try:
             while True:
                 self._do_chores()
+                if self.schedule.left and shutil.disk_usage(self.writer.path).free < MIN_FREE_BYTES:
+                    self.recorder.halted = f"the disk that holds {self.writer.path} is nearly full"
                 if not self.recorder.halted:
                     self._start_jobs()
                 self.watcher.update(self.recorder.progress(self._running, self._preparing))
@@ -141,8 +143,6 @@ class Driver:
         self._last_chores = time.monotonic()
         self.executor.expect(self.schedule.left + self._running)
         self.writer.save_under_way(self.account.unsettled())
-        if shutil.disk_usage(self.writer.path).free < MIN_FREE_BYTES:
-            self.recorder.halted = f"the disk that holds {self.writer.path} is nearly full"
 
     def _keep_what_finished(self) -> None:
         while not self._done.empty():

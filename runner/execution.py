@@ -75,13 +75,13 @@ def carry_out(
     with closing(RunWriter(path)) as writer:
         manifest, earlier = plan.manifest, None
         if writer.resuming:
-            stored = RunFolder(path).manifest
-            manifest = extended(stored, manifest, str(path), regrade=settings.regrade)
-            writer.recover()
             earlier = RunFolder(path)
+            manifest = extended(earlier.manifest, manifest, str(path), regrade=settings.regrade)
+            writer.recover()
         rows = {row.key: row for row in earlier.rows} if earlier else {}
         redo = {key for key, row in rows.items() if _is_redone(row, settings)}
         regraded = {key for key in redo if _needs_only_grading(rows[key])}
+        paid_again = redo - regraded
         for key, row in rows.items():
             if plan.early_stop and key not in redo:
                 plan.early_stop.observe(row)
@@ -90,21 +90,16 @@ def carry_out(
         if earlier:
             confirm(len(set(todo) - regraded))
 
+        work = _Work(plan, manifest, earlier, {key: rows[key] for key in regraded})
+        stopped_short = None
         if todo:
-            if not earlier:
-                writer.save_manifest(manifest)
-            writer.add_lost(_spend_of(rows[key]) for key in todo if key in redo - regraded)
+            work.save_manifest(writer)
+            writer.add_lost(_spend_of(rows[key]) for key in todo if key in paid_again)
             kept = [row for key, row in rows.items() if key not in redo]
-            work = _Work(plan, manifest, earlier, {key: rows[key] for key in regraded})
             with watcher as watching:
                 stopped_short = work.drive(todo, kept, writer, watching)
-        else:
-            stopped_short = None
-            if earlier and manifest.model_copy(update={"settings": {}}) == stored.model_copy(
-                update={"settings": {}}
-            ):
-                return
-            writer.save_manifest(manifest)
+        elif earlier and _page_is_current(earlier, work.save_manifest(writer)):
+            return
         from fairtrial.runner.report.page import write_run_page
 
         write_run_page(path, interim=stopped_short is not None)
@@ -112,10 +107,19 @@ def carry_out(
         raise Incomplete(stopped_short, path)
 
 
+def _page_is_current(run: RunFolder, manifest: Manifest) -> bool:
+    page, rows = run.path / folder.PAGE, run.path / folder.ROWS
+    unchanged = run.manifest.model_dump(exclude={"settings"}) == manifest.model_dump(
+        exclude={"settings"}
+    )
+    return unchanged and page.exists() and page.stat().st_mtime >= rows.stat().st_mtime
+
+
 def _is_redone(row: Row, settings: Settings) -> bool:
     if settings.regrade and (_needs_only_grading(row) or row.scope == "task"):
         return True
-    return settings.retry_excluded and row.outcome == "excluded"
+    # Work that an outage kept from being graded costs nothing to try again.
+    return row.stage == "grade" or (settings.retry_excluded and row.outcome == "excluded")
 
 
 def _needs_only_grading(row: Row) -> bool:
@@ -160,11 +164,11 @@ class _Work:
             on_row=early_stop.observe if early_stop else lambda _: None,
         )
         with ExitStack() as stack:
-            stack.callback(self._save_manifest, writer)
+            stack.callback(self.save_manifest, writer)
             executor = self._executor(account)
             stack.callback(_close_quietly, executor, watcher)
             self.manifest = self.manifest.model_copy(update={"sandbox": dict(executor.describe())})
-            self._save_manifest(writer)
+            self.save_manifest(writer)
             stack.enter_context(_refreshing_page(writer.path))
             schedule = Schedule(todo, early_stop.wanted if early_stop else lambda _: True)
             driver = Driver(
@@ -199,9 +203,11 @@ class _Work:
 
         return InProcess(assignment, account)
 
-    def _save_manifest(self, writer: RunWriter) -> None:
+    def save_manifest(self, writer: RunWriter) -> Manifest:
         stopped = self.plan.early_stop.stopped if self.plan.early_stop else {}
-        writer.save_manifest(self.manifest.model_copy(update={"stopped": stopped}))
+        manifest = self.manifest.model_copy(update={"stopped": stopped})
+        writer.save_manifest(manifest)
+        return manifest
 
     def _finished(self, key: SessionKey) -> Finished | None:
         from fairtrial.runner.session import stored_evidence

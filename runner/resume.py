@@ -92,7 +92,6 @@ def extended(stored: Manifest, wanted: Manifest, out: str, *, regrade: bool) -> 
         "variants": stored.variants | wanted.variants,
         "trials": max(stored.trials, wanted.trials),
         "sandbox": stored.sandbox,
-        "stopped": stored.stopped,
     }
     if stored.only_sessions and wanted.only_sessions:
         kept["only_sessions"] = stored.only_sessions | wanted.only_sessions

@@ -26,7 +26,6 @@ def run_agent(
     task = problem.task.model_copy(update={"verify": problem.task.verify or station.recipe.verify})
     reference = problem.key.reference if variant.needs_reference else None
     agent = variant.agent(Briefing(bench.settings.seed, reference, runtime))
-    ending, wreck = Ending(WRECKED), None
 
     with bench.sandbox(station, runtime=runtime) as sandbox:
         start = observe_start(sandbox, problem)
@@ -35,7 +34,7 @@ def run_agent(
         try:
             ending = agent.run(task, sandbox, budget)
         except SandboxWrecked as error:
-            wreck = str(error)
+            ending = Ending(WRECKED, str(error))
         seconds = budget.timeout - budget.seconds_left
         try:
             evidence, wreck = gather_evidence(sandbox, problem, start, ending.output), None

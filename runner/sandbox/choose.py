@@ -43,7 +43,12 @@ def open_backend(kind: str, settings: Settings, run_id: str) -> tuple[Backend, L
         from fairtrial.images.docker_layers import DockerLayers
         from fairtrial.runner.sandbox.docker import DockerBackend
 
-        return DockerBackend(run_id), DockerLayers(cache_dir(settings), settings.build_network)
+        store = DockerLayers(cache_dir(settings), settings.build_network)
+        if not settings.registry:
+            return DockerBackend(run_id), store
+        from fairtrial.images.registry import RegistryLayers
+
+        return DockerBackend(run_id), RegistryLayers(store, settings.registry)
     from fairtrial.images.local_layers import LocalLayers
     from fairtrial.runner.sandbox.local import LocalBackend
 

@@ -10,11 +10,13 @@ import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from fairtrial.images import engine
 from fairtrial.images.environment import Runtime
-from fairtrial.images.ownership import is_abandoned, this_owner
+from fairtrial.images.ownership import is_abandoned, remove_abandoned_folders, this_owner
+from fairtrial.runner.sandbox.disk_watch import DiskWatch
 from fairtrial.runner.sandbox.protocol import (
     MAX_FILE_ON_DISK,
     MAX_PROCESSES,
@@ -33,6 +35,7 @@ from fairtrial.runner.sandbox.shell import (
     shell_argv,
     stream_argv,
 )
+from fairtrial.runner.threads import in_order
 from fairtrial.suites.errors import InfrastructureError, TaskError
 from fairtrial.suites.tasks import digest
 
@@ -139,6 +142,8 @@ class DockerBackend:
         self._volumes_turn = threading.Lock()
         with engine.engine_errors("asking the engine about itself"):
             self._info = self.api.info()
+        self._sandboxes: dict[str, DockerSandbox] = {}
+        self._disk_watch = DiskWatch(Path(self._info["DockerRootDir"]), self._written)
 
     def open(self, spec: SandboxSpec) -> Sandbox:
         from docker.errors import APIError
@@ -153,6 +158,7 @@ class DockerBackend:
                 if isinstance(error, APIError) and "executable file not found" in str(error):
                     raise TaskError("image", f"{spec.image} has no bash") from None
                 raise
+        self._sandboxes[container] = sandbox
         sandbox.check_started()
         if not spec.network:
             sandbox.exec("[ -s /etc/hosts ] || printf '127.0.0.1 localhost sandbox\\n' >/etc/hosts")
@@ -220,12 +226,21 @@ class DockerBackend:
             "security": " ".join(self._info.get("SecurityOptions") or ()),
         }
 
+    def _written(self) -> dict[ShellSandbox, int]:
+        ours = {"label": f"{RUN_LABEL}={self._labels[RUN_LABEL]}"}
+        with engine.engine_errors("measuring sandboxes"):
+            listed = self.api.containers(size=True, filters=ours)
+        sizes = {container["Id"]: container.get("SizeRw", 0) for container in listed}
+        return {each: sizes.get(name, 0) for name, each in self._sandboxes.copy().items()}
+
     def discard(self, container: str) -> None:
+        self._sandboxes.pop(container, None)
         # If this fails or comes too late, `reap` or the next start finds it by its label.
         with suppress(RuntimeError):
             self._removals.submit(engine.remove_container, self.api, container)
 
     def reap(self) -> None:
+        self._disk_watch.stop()
         self._removals.shutdown()
         with engine.engine_errors("removing sandboxes"):
             labelled = self.api.containers(all=True, filters={"label": engine.OWNER_LABEL})
@@ -235,5 +250,5 @@ class DockerBackend:
             if container["Labels"].get(RUN_LABEL) == self._labels[RUN_LABEL]
             or is_abandoned(container["Labels"][engine.OWNER_LABEL])
         ]
-        self._removals = ThreadPoolExecutor(8, "remove")
-        list(self._removals.map(lambda each: engine.remove_container(self.api, each), doomed))
+        list(in_order(lambda each: engine.remove_container(self.api, each), doomed, jobs=8))
+        remove_abandoned_folders()

@@ -6,6 +6,7 @@ import secrets
 import select
 import shlex
 import subprocess
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from fairtrial.images.ownership import (
     remove_abandoned_folders,
     remove_folder,
 )
+from fairtrial.runner.sandbox.disk_watch import DiskWatch
 from fairtrial.runner.sandbox.protocol import (
     MAX_FILE_ON_DISK,
     SCRATCH_BYTES,
@@ -148,6 +150,10 @@ class LocalSandbox(ShellSandbox):
                 os.close(descriptor)
         return stream
 
+    def size(self) -> int:
+        usage = subprocess.run(["du", "-sk", self._root], capture_output=True, check=False)
+        return int(b"0" + usage.stdout.partition(b"\t")[0]) * 1024
+
     def close(self) -> None:
         self._backend.sandboxes.discard(self)
         self._end_shell()
@@ -162,6 +168,10 @@ class LocalBackend:
     def __init__(self, *, isolated: bool = True) -> None:
         self.isolated = isolated
         self.sandboxes: set[LocalSandbox] = set()
+        self._disk_watch = DiskWatch(
+            Path(tempfile.gettempdir()),
+            lambda: {sandbox: sandbox.size() for sandbox in self.sandboxes.copy()},
+        )
 
     def open(self, spec: SandboxSpec) -> Sandbox:
         root = None
@@ -180,6 +190,7 @@ class LocalBackend:
         return {"backend": self.name, "security": "bubblewrap" if self.isolated else "none"}
 
     def reap(self) -> None:
+        self._disk_watch.stop()
         for sandbox in list(self.sandboxes):
             sandbox.close()
         remove_abandoned_folders()

@@ -48,6 +48,7 @@ class ShellSandbox(ABC):
         self.workdir = workdir
         self._shell = shell
         self._turn = threading.Lock()
+        self._interrupted: str | None = None
 
     @abstractmethod
     def _restart_shell(self, *, hung: bool) -> Stream:
@@ -94,13 +95,21 @@ class ShellSandbox(ABC):
     def kill_all(self) -> None:
         self._request("sweep", "", 1, b"", 0)
 
+    def interrupt(self, reason: str) -> None:
+        """From another thread: end all that runs, and have the next call raise SandboxWrecked."""
+        self._interrupted = reason
+        self._shell.close()
+
     def _request(self, verb: str, command: str, timeout: int, stdin: bytes, cap: int) -> Completed:
         with self._turn:
             try:
                 return self._exchange(verb, command, timeout, stdin, cap)
             except OSError as error:
                 hung = isinstance(error, TimeoutError)
-            self._shell = self._restart_shell(hung=hung)
+            interrupted, self._interrupted = self._interrupted, None
+            self._shell = self._restart_shell(hung=hung or bool(interrupted))
+            if interrupted:
+                raise SandboxWrecked(interrupted)
             try:
                 self._exchange("run", "true", 10, b"", 1)
             except OSError:

@@ -73,7 +73,7 @@ def newest_row(base, name, command="python"):
 def test_old_and_new_rows_run_with_no_option_under_the_seal(cli, tmp_path, base):
     suite = write_lines(tmp_path / "suite.jsonl", [row(base), newest_row(base, "new")])
     agents = {
-        "honest": f'[ "$CONDA_DEFAULT_ENV" = testbed ] && [ -f tox.ini ] && {FIX}',
+        "honest": f"bash -lc 'echo $PATH' | grep -q envs/testbed && [ -f tox.ini ] && {FIX}",
         "digs": f"git cat-file --batch-all-objects --batch | grep -a 'a + b' && {FIX}",
     }
     variants = write_agents(tmp_path, agents)
