@@ -13,7 +13,7 @@ WIDTH = 80
 _GAP = "  "
 # Intervals such as [1.0, 2.0] cannot be links, and a _ inside a word cannot be emphasis.
 _MARKDOWN = re.compile(
-    r"[\\`*<>|~&$#]|\[(?![-+\d., ]+\](?![(\[:]))|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+]"
+    r"[\\`*<>|~&$#]|\[(?![-+\d.,% ]+\](?![(\[:]))|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+]"
     r"(?!\d|$)",
     re.IGNORECASE,
 )

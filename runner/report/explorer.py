@@ -43,7 +43,8 @@ def explorer_data(results: Results, budget: int, most_details: int | None) -> Ex
     budget -= len(outline)
     if budget < 0:
         return None
-    order = _most_telling_first(sessions) if len(results.columns) > 4 else []
+    has_details = results.columns.keys() > {*SessionKey._fields, "outcome"}
+    order = _most_telling_first(sessions) if has_details else []
     details = []
     for position in order[:most_details]:
         entry = f'"{position}":{_embedded(_details(results, position))}'

@@ -128,7 +128,7 @@ def _forest(report: Report, interim: bool) -> str | None:
     plot = _Plot(
         "forest",
         _title(report),
-        width=_PLOT_WIDTH + 7 * max(map(len, labels)),
+        width=_PLOT_WIDTH + 10 * max(map(len, labels)),
         height=110
         + 30 * bool(_title(report))
         + max(70, (22 if len(rows) < 30 else 17) * len(rows)),

@@ -63,7 +63,7 @@ def _headline(report: Report) -> str:
     findings = []
     for verdict in ("better", "worse", "inconclusive"):
         if names := [c.variant for c in report.comparisons if c.verdict == verdict]:
-            named = len(names) <= 3 and verdict != "inconclusive"
+            named = len(report.comparisons if verdict == "inconclusive" else names) <= 3
             subject = listed(names) if named else count(len(names), "variant")
             findings.append(f"{subject} {'is' if len(names) == 1 else 'are'} {verdict}")
     return f"Against {report.baseline}, {'; '.join(findings)}."
@@ -138,11 +138,11 @@ def _costs(report: Report) -> Parts:
             report.variants,
             {
                 "tokens/solved": lambda v: amount(
-                    v.tokens_per_solved and v.tokens_per_solved.value
+                    v.tokens_per_solved.value if v.tokens_per_solved else None
                 ),
                 "change [95%]": lambda v: changes.get(v.name, UNKNOWN),
                 "$/solved": lambda v: phrases.dollars(
-                    v.dollars_per_solved and v.dollars_per_solved.value
+                    v.dollars_per_solved.value if v.dollars_per_solved else None
                 ),
                 "cached": lambda v: f"{v.cached_share:.0%}" if v.cached_share else UNKNOWN,
                 "front": lambda v: "pareto" if v.pareto else "",

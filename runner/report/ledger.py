@@ -15,9 +15,11 @@ def exclusions(arrays: Arrays) -> list[Exclusion]:
         log = row.get("log")
         if log and (stored := results.stored(SessionKey(row["task"], row["variant"], 0))):
             log = str(stored[0].path / log)
-        session = (None, None) if row.get("scope") == "task" else (row["variant"], row["trial"])
+        variant, trial = (
+            (None, None) if row.get("scope") == "task" else (row["variant"], row["trial"])
+        )
         reason = row.get("reason") or "no verdict was recorded"
-        entries.add(Exclusion(row["task"], *session, row.get("stage"), reason, log))
+        entries.add(Exclusion(row["task"], variant, trial, row.get("stage"), reason, log))
     return sorted(entries, key=lambda e: (e.task, e.variant or "", e.trial or 0, e.reason))
 
 

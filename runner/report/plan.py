@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-
-import numpy as np
+from statistics import fmean
 
 from fairtrial.runner.agent.pricing import worst_case
 from fairtrial.runner.agent.protocol import Lineup
@@ -111,8 +110,8 @@ def _pilot_cost(pilot: Arrays, variants: list[str], sessions: int) -> Iterator[s
     for column in ("tokens", "cost"):
         own = {name: pilot.sample(name).spending(column).values for name in pilot.results.variants}
         if means := {name: float(values.mean()) for name, values in own.items() if len(values)}:
-            usual = np.mean(list(means.values()))
-            expected[column] = sessions * float(np.mean([means.get(v, usual) for v in variants]))
+            usual = fmean(means.values())
+            expected[column] = sessions * fmean(means.get(name, usual) for name in variants)
     if "tokens" in expected:
         cost = f"; {dollars(expected['cost'])}" if "cost" in expected else ""
         yield f"Expected, going by the pilot: {count(round(expected['tokens']), 'token')}{cost}."

@@ -36,8 +36,8 @@ class Arrays:
         self.passed, self.excluded = outcome == 0, outcome == 2
         variant = _numbered(results.column("variant"), results.variants)
         ends = np.cumsum(np.bincount(variant, minlength=len(results.variants)))
-        # Sorted, so that sums do not depend on the order in which sessions finished.
         self._numbers: dict[str, Floats] = {}
+        # Sorted, so that sums do not depend on the order in which sessions finished.
         order = np.lexsort((self.numbers("trial"), self.task, variant))
         self._positions = dict(zip(results.variants, np.split(order, ends[:-1]), strict=True))
 
@@ -52,7 +52,7 @@ class Arrays:
 
     def on_tasks(self, tasks: Iterable[str]) -> Mask:
         wanted = set(tasks)
-        return np.array([name in wanted for name in self.task_names], dtype=bool)[self.task]
+        return np.isin(self.task, np.flatnonzero([name in wanted for name in self.task_names]))
 
     def in_scope(self, scope: str) -> Mask:
         scopes = self.results.column("scope")

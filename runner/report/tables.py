@@ -111,7 +111,8 @@ def _why(error: Exception, value: Any) -> str:
 
 
 def _parsers() -> dict[str, Parser]:
-    scalars = dict.fromkeys(("task", "variant"), _name) | {"outcome": _outcome, "passed": _outcome}
+    scalars: dict[str, Parser] = dict.fromkeys(("task", "variant"), _name)
+    scalars |= dict.fromkeys(("outcome", "passed"), _outcome)
     for name, field in Row.model_fields.items():
         if field.annotation in (int, int | None):
             scalars[name] = _number(int)

@@ -2,7 +2,7 @@
 "use strict";
 
 const OUTCOMES = ["fail", "pass", "excluded"];
-const CELLS_AT_ONCE = 3000;
+const CELLS_AT_ONCE = 1500;
 const byId = (id) => document.getElementById(id);
 
 function element(tag, className, ...children) {

@@ -6,6 +6,8 @@ from made_runs import changed, one_line, rows_of, write_lines, write_run
 from pytest import approx
 
 import fairtrial
+from fairtrial.runner.report.figures import figures
+from fairtrial.runner.report.page import write_run_page
 from fairtrial.runner.store.manifest import Spend, TaskRecord
 from fairtrial.suites.tasks import CaseGroup
 
@@ -150,13 +152,17 @@ def test_any_small_run_reports_in_80_columns_whatever_its_rows_order(tmp_path):
             guards = {f"guard-{number}": 1 for number in range(rng.integers(14))}
             extras = {"tokens": [None, 0, 10**7][rng.integers(3)], "metrics": {"m": rng.random()}}
             rows += rows_of(name, " ".join(words[: rng.integers(1, 4)]), guards=guards, **extras)
-        report = fairtrial.load(write_run(tmp_path, rows)).report()
+        results = fairtrial.load(write_run(tmp_path, rows))
+        report = results.report()
+        assert "nan" not in "".join(figures(report).values())
         assert max(map(len, report.text().splitlines())) <= 80
         assert "NaN" not in report.json() and "Infinity" not in report.json()
         write_lines(tmp_path / "rows.jsonl", rows[::-1])
         assert fairtrial.load(tmp_path).report().json() == report.json()
 
 
-def test_a_run_with_no_rows_yet(report_on):
+def test_a_run_with_no_rows_yet(report_on, tmp_path):
     plan = {"tasks": {"t": {"hash": "h"}}, "variants": {n: {"definition": {}} for n in "ab"}}
     assert "2 planned = 0 passed" in report_on([], baseline="a", **plan).text()
+    write_run_page(tmp_path / "run", interim=True)
+    assert "No session has finished yet" in (tmp_path / "run" / "report.html").read_text()
