@@ -56,7 +56,9 @@ class Arrays:
 
     def in_scope(self, scope: str) -> Mask:
         scopes = self.results.column("scope")
-        return self.excluded & np.array([value == scope for value in scopes], dtype=bool)
+        return np.asarray(
+            self.excluded & np.array([value == scope for value in scopes], dtype=bool)
+        )
 
     def everything(self, variant: str) -> "Sample":
         return Sample(self, self._positions[variant])
