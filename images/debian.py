@@ -46,7 +46,7 @@ def _debootstrap(folder: Path) -> tuple[str, dict[str, str]]:
     return f"{unpacked}/sbin/debootstrap", {"DEBOOTSTRAP_DIR": f"{unpacked}/share/debootstrap"}
 
 
-def _run(argv: list[str | Path] | list[str], cwd: Path, env: dict[str, str] | None = None) -> None:
+def _run(argv: list[str | Path], cwd: Path, env: dict[str, str] | None = None) -> None:
     done = subprocess.run(
         argv, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True, check=False
     )

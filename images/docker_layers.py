@@ -90,7 +90,7 @@ class DockerLayers:
         return self._must_inspect(f"{REPOSITORY}:{layer.key}")
 
     def _commit(self, container: str, layer: Layer) -> None:
-        config = {"Entrypoint": [], "Cmd": ["bash"], "Labels": {engine.OWNER_LABEL: ""}}
+        config: Any = {"Entrypoint": [], "Cmd": ["bash"], "Labels": {engine.OWNER_LABEL: ""}}
         target = {"container": container, "repo": REPOSITORY, "tag": layer.key}
         # The SDK's own commit gives up after the client's timeout, which a large layer exceeds.
         url = f"{self.api.base_url}/v{self.api.api_version}/commit"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,8 +19,8 @@ RUNNERS = ("pytest", "django", "unittest", "sympy", "junit", "exit")
 
 def parse_as_of(value: Any) -> str | None:
     """An ISO day or `now`. Spellings that could be day-first or month-first are refused."""
-    if value is None or isinstance(value, date):
-        return value and (value.date() if isinstance(value, datetime) else value).isoformat()
+    if value is None:
+        return None
     text = str(value).strip().lower()
     if text in (NOW, "today"):
         return NOW

@@ -75,7 +75,8 @@ def _converted(field: dataclasses.Field[Any], value: Any, relative_to: Path) -> 
         if get_args(field.type)[0] is str:
             items = [part.strip() for item in items for part in str(item).split(",")]
         value = [item for item in items if item != ""]
-    value = TypeAdapter(field.type).validate_python(value)
+    kind: Any = field.type
+    value = TypeAdapter(kind).validate_python(value)
 
     least = field.metadata.get("least")
     if least is not None and value is not None and not least <= value < float("inf"):

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from fairtrial.images.recipes import Recipes
 from fairtrial.runner.account import RunAccount
@@ -22,7 +22,7 @@ from fairtrial.runner.settings import Settings
 from fairtrial.runner.store import folder
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.manifest import Manifest, Spend
-from fairtrial.runner.store.rows import Row, SessionKey
+from fairtrial.runner.store.rows import Outcome, Row, SessionKey
 from fairtrial.runner.store.writer import RunWriter
 from fairtrial.suites.errors import FairtrialError, InfrastructureError
 from fairtrial.suites.tasks import Problem
@@ -154,12 +154,12 @@ class _Work:
         for each in spent:
             account.carry_over(each.tokens, each.cost)
         outcomes = [row.outcome for row in kept]
-        counts = map(outcomes.count, ("pass", "fail", "excluded"))
+        passed, failed, excluded = (outcomes.count(each) for each in get_args(Outcome))
         recorder = Recorder(
             writer,
             account,
             watcher,
-            start=Progress(len(kept) + len(todo), *counts, resumed=len(kept)),
+            start=Progress(len(kept) + len(todo), passed, failed, excluded, resumed=len(kept)),
             known_tasks=self.earlier.tasks if self.earlier else {},
             on_row=early_stop.observe if early_stop else lambda _: None,
         )

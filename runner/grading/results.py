@@ -53,7 +53,7 @@ class Results:
 
     @cached_property
     def _loose_names(self) -> dict[str, set[str]]:
-        loose = defaultdict(set)
+        loose: dict[str, set[str]] = defaultdict(set)
         for name, tests in self.names.items():
             forms = {name}
             if "::" in name:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
-from typing import Any
 
 from fairtrial.runner.grading.applying import Change
 from fairtrial.suites.diffs import touched_paths
@@ -95,7 +94,7 @@ def _test_roots(paths: Iterable[str]) -> tuple[str, ...]:
     return tuple(roots)
 
 
-def _runner_settings(name: str, text: str) -> Any:
+def _runner_settings(name: str, text: str) -> object:
     """What a project's configuration says to its test runner. A broken file equals no other."""
     try:
         if name == "pyproject.toml":

@@ -92,6 +92,21 @@ class T(unittest.TestCase):
     assert task.grade({"calc.py": BUGGY + "#\n"}).failed_tests == tuple(fixes)
 
 
+def test_sympys_runner_reports_bare_names(trial):
+    runner = """import os, sys
+sys.path.insert(0, '')
+from sympy.testing.runtests import PyTestReporter, SymPyTests
+tests = SymPyTests(PyTestReporter())
+tests._testfiles += map(os.path.abspath, sys.argv[1:])
+sys.exit(not tests.test())
+"""
+    files, command = FILES | {"bin/test": runner}, "python3 bin/test {tests}"
+    task = trial(fixes=["test_add"], keeps=["test_double"], files=files, test_cmd=command)
+    assert (task.expectation().has_canary, task.expectation().exits_zero) == (True, True)
+    verdict = task.grade({"bin/test": "print('test_add ok')\n"})
+    assert (verdict.failed_tests, list(verdict.flags)) == (("test_add",), ["touched-runner"])
+
+
 def test_scraps_and_a_few_junk_ids_are_set_aside_on_record(trial):
     task = trial(keeps=[DOUBLE, "[100%]", "[", "gone.py::test_x"])
     assert task.expectation().set_aside == ("[100%]", "[", "gone.py::test_x")
