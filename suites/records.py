@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -51,6 +52,8 @@ def explain(error: ValidationError, where: str, known: Iterable[str] = ()) -> In
         message = problem["msg"].removeprefix("Value error, ")
         if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
             message = "unknown key" + suggestion(str(problem["loc"][-1]), known)
+        elif problem.get("ctx", {}).get("pattern") == r"\S":
+            message = "must not be empty"
         problems.append(f"{field}: {message}" if field else message)
     return InputError(f"{where}: {'; '.join(problems)}")
 
@@ -66,10 +69,13 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
+        place = re.search(r"at line (\d+)", str(error))
+        line = ": " + ascii(text.split("\n")[int(place[1]) - 1][:80]) if place else ""
+        raise InputError(f"{path}: not valid TOML: {error}{line}") from None
     except RecursionError:
         raise InputError(f"{path}: nested more than {MAX_NESTING} deep") from None
 
@@ -100,7 +106,7 @@ def json_records(path: Path) -> Iterator[Record]:
         try:
             value, end = decoder.raw_decode(text, position)
         except json.JSONDecodeError as error:
-            raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from None
+            raise InputError(f"{path}:{error.lineno}: not valid JSON: {_cause(error)}") from None
         except RecursionError:
             raise InputError(f"{where}: nested more than {MAX_NESTING} deep") from None
         except ValueError as error:
@@ -115,6 +121,13 @@ def json_records(path: Path) -> Iterator[Record]:
         position = end
     if in_array:
         raise InputError(f"{path}:{line}: the array is never closed; is the file cut short?")
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 30]
+    if before.endswith(",") and rest.startswith(("}", "]")):
+        return "there is a comma after the last item"
+    return f"{error.msg}, at {rest!r}" if rest else "the file ends too soon"
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

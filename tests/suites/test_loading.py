@@ -122,11 +122,12 @@ def test_a_bad_row_is_named_by_file_line_and_field(tmp_path, fields, words):
     [
         (b"", "no tasks"),
         (b"\n\n{oops", ":3: not valid JSON"),
+        (b'{"a": 1,}', "a comma after the last item"),
         (b"[" + json.dumps(ROW).encode(), "never closed"),
         (json.dumps(ROW).encode("utf-16"), "not UTF-8"),
         (b'{"a":' + b"[" * 100_000, "nested"),
     ],
-    ids=["empty", "broken", "cut", "utf-16", "deep"],
+    ids=["empty", "broken", "comma", "cut", "utf-16", "deep"],
 )
 def test_a_bad_file_says_what_is_wrong(tmp_path, content, words):
     (tmp_path / "suite.jsonl").write_bytes(content)

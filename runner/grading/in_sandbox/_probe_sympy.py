@@ -42,7 +42,7 @@ def watch(reporter, canary):
             if name == canary:
                 _probe.record(status, _probe.CANARY)
                 return passes()
-            path = os.path.relpath(reporter._active_file)
+            path = reporter._active_file
             _probe.record(status, "%s::%s" % (path, name), name, "%s:%s" % (path, name))
             return method(*details, **options)
 
