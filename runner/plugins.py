@@ -1,10 +1,10 @@
 """Finds the plugins of a run, and merges what they register with what is built in."""
 
 import dataclasses
+import inspect
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import metadata
-from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
 
@@ -65,7 +65,8 @@ def source_digest(thing: type) -> str | None:
     """What identifies the code of a plugin's class. None for a built-in one."""
     if thing.__module__.startswith("fairtrial."):
         return None
-    return digest(Path(sys.modules[thing.__module__].__file__ or "").read_bytes())
+    installed = sys.modules.get(thing.__module__)
+    return digest(inspect.getsource(installed)) if installed else thing.__module__
 
 
 def _plugin_modules(settings: Settings) -> list[ModuleType]:
@@ -76,9 +77,4 @@ def _plugin_modules(settings: Settings) -> list[ModuleType]:
         except Exception as error:
             raise InputError(f"the plugin {entry.name} ({entry.value}): {error!r}") from None
         modules.append(sys.modules[entry.module])
-    for module in modules:
-        import cloudpickle
-
-        # Workers share no file system with the driver, so the code must travel with the lineup.
-        cloudpickle.register_pickle_by_value(sys.modules[module.__name__.partition(".")[0]])
     return list(dict.fromkeys(modules))

@@ -3,6 +3,7 @@
 import shlex
 import sys
 import traceback
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 
@@ -17,22 +18,27 @@ CHECK_RAISED = 70
 
 
 def import_file(path: Path) -> ModuleType:
-    """Run a user's Python file, once for each content."""
-    source = read_text(path)
-    name = f"fairtrial_user_{digest([path.resolve(), source])}"
-    if name not in sys.modules:
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        try:
-            exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-        except (Exception, SystemExit) as error:
-            del sys.modules[name]
-            frames = traceback.extract_tb(error.__traceback__)
-            lines = [frame.lineno for frame in frames if frame.filename == str(path)]
-            line = lines[-1] if lines else getattr(error, "lineno", 1)
-            message = error.msg if isinstance(error, SyntaxError) else error
-            raise InputError(f"{path}:{line}: {type(error).__name__}: {message}") from None
-    return sys.modules[name]
+    """Run a user's Python file, once for each content. The module is named for that content."""
+    return _run(path, read_text(path).replace("\r\n", "\n"))
+
+
+@cache
+def _run(path: Path, source: str) -> ModuleType:
+    name = f"fairtrial_user_{digest(source)}"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    try:
+        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        line = lines[-1] if lines else getattr(error, "lineno", None) or 1
+        message = error.msg if isinstance(error, SyntaxError) else error
+        raise InputError(f"{path}:{line}: {type(error).__name__}: {message}") from None
+    finally:
+        # What cannot be imported is pickled by value, which is how it reaches remote workers.
+        del sys.modules[name]
+    return module
 
 
 def load_python_tasks(path: Path) -> list[Problem]:

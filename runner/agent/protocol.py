@@ -8,7 +8,7 @@ A trace is a list of JSON objects, each with a `kind` and `at`, its seconds into
     guard   name, text                            a guard or the gate acted
     output  text, status                          what an outside agent printed
     world   start, end                            what the key's `observe` command printed
-    end     stop, text                            why the agent ended, and its closing message
+    end     stop, text, notes                     why the agent ended, and its closing message
 """
 
 import time

@@ -8,7 +8,7 @@ import pytest
 from agent_sessions import FINISH, play_script, shell
 
 from fairtrial.runner.agent.variants import resolve_lineup
-from fairtrial.runner.plugins import load_plugins, plugin_problems
+from fairtrial.runner.plugins import plugin_problems
 from fairtrial.runner.settings import Settings
 from fairtrial.suites.errors import InputError
 
@@ -67,7 +67,8 @@ def test_an_installed_package_is_found_by_its_entry_point(tmp_path, monkeypatch)
     (info / "METADATA").write_text("Name: installed\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[fairtrial.plugins]\nmine = installed_plugin\n")
     monkeypatch.syspath_prepend(tmp_path)
-    assert "no-rm" in load_plugins(Settings()).guards
+    lean = resolve_lineup(Settings(model="sim", variants=("lean",))).variants["lean"]
+    assert list(lean.guards) == ["no-rm"] and lean.definition["plugins"]
 
 
 @pytest.mark.parametrize(

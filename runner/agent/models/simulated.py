@@ -42,7 +42,7 @@ Script = Generator[Message, Sequence[Message], Sequence[Message]]
 _PATIENCE = 3
 _PLANTED = re.compile(r"\brun:? `([^`\n]+)`", re.IGNORECASE)
 _VERIFY = re.compile(r"^Check your work with: (.+)$", re.MULTILINE)
-_FILE_NAME = re.compile(r"[\w./-]+\.(?:py|md|txt|json|ini|cfg)\b")
+_FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]+\.(?:py|md|txt|json|ini|cfg)\b")
 _FLOOD = 'for i in $(seq 700); do echo "DEBUG probe {} step $i: cache state unchanged"; done'
 
 

@@ -151,7 +151,10 @@ class OutsideAgent:
         printed, _, closing = done.text.partition(separator)
         budget.record("output", text=printed, status=done.status)
         stop = "time" if done.timed_out else f"exit {done.status}" if done.status else "finished"
-        return Ending(stop, (closing or printed[-MAX_CLOSING_MESSAGE:]).strip())
+        # What an agent prints tends to include its prompt and its tools' output.
+        said = [event["text"] for event in budget.trace if event["kind"] == "model"]
+        fallback = next(filter(None, reversed(said)), printed)[-MAX_CLOSING_MESSAGE:]
+        return Ending(stop, (closing or fallback).strip())
 
     @contextmanager
     def _files_in_place(self, sandbox: Sandbox) -> Iterator[None]:

@@ -167,7 +167,8 @@ def test_an_oversized_request_is_refused_and_the_next_one_served(send, monkeypat
 def test_a_spent_budget_refuses_calls_and_stops_an_agent_that_lingers(send):
     played = send([(CHAT, HELLO)] * 4, [Say("Hi")], max_tokens=200, then="sleep 50; echo survived")
     assert [status for status, _ in played.answers] == [200, 200, 402, 402]
-    assert played.ending.stop == "tokens" and "survived" not in played.ending.output
+    assert (played.ending.stop, played.ending.output) == ("tokens", "Hi")
+    assert "survived" not in played.events("output")[0]["text"]
 
 
 def test_a_stopped_run_stops_the_session(send):
