@@ -20,7 +20,8 @@ SEARCH_PATH = os.pathsep.join(
 )
 
 
-def base_argv(*, network: bool) -> list[str]:
+def base_argv(*, network: bool, own_python: bool = False) -> list[str]:
+    """A task with its `own_python` sees none of the host's packages: one may be its later self."""
     argv = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--new-session", "--cap-drop", "ALL"]
     argv += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
     argv += ["--share-net"] if network else []
@@ -32,6 +33,9 @@ def base_argv(*, network: bool) -> list[str]:
     suites = Path(fairtrial.suites.__file__).parent.resolve()
     if any(suites.is_relative_to(path) for path in visible):
         argv += ["--tmpfs", str(suites)]
+    for prefix in (*_PYTHONS, "/usr", "/usr/local") if own_python else ():
+        for packages in Path(prefix).glob("lib/python3*/*-packages"):
+            argv += ["--tmpfs", str(packages)]
     return argv
 
 

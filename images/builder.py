@@ -52,6 +52,13 @@ class Builder:
         image = self.image(self.instance_layer(task, recipe))
         return Environment(image.ref, image.id, as_of=recipe.as_of or NOW)
 
+    def own_day(self, task: Task, recipe: Recipe) -> str | None:
+        """The instance's date. A pull request can be a year older than the commit that it fits."""
+        if not (task.repo and task.base_commit) or (recipe.image and not task.created_at):
+            return None
+        committed = self._mirrors.committed_at(task.repo, task.base_commit)
+        return max(committed, task.created_at or committed).date().isoformat()
+
     def runtime(self, recipe: RuntimeRecipe) -> Runtime:
         layer = runtime_layer(recipe)
         return Runtime(self.image(layer).ref, layer.variables["prefix"])

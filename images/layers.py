@@ -24,9 +24,9 @@ BUILD_SECONDS = 3600
 SCRIPTS = Path(__file__).with_name("scripts")
 _PROGRAMS = Path(__file__).with_name("in_sandbox")
 _NETWORK_FAULT = re.compile(
-    rb"Temporary failure (in name )?resol|Could not resolve|Name or service not known|dns error"
-    rb"|Network is unreachable|Connection (refused|reset)|Read timed out|No space left on device"
-    rb"|too many (429|50\d) error|CERTIFICATE_VERIFY_FAILED"
+    rb"Temporary failure (in name )?resol|Could not resolve (host|proxy)|Name or service not known"
+    rb"|dns error|Network is unreachable|Connection (refused|reset)|Read timed out"
+    rb"|No space left on device|too many (429|50\d) error|CERTIFICATE_VERIFY_FAILED"
 )
 
 

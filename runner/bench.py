@@ -21,6 +21,7 @@ from fairtrial.runner.grading.capture import capture_patch, seed_workspace
 from fairtrial.runner.grading.commands import with_test_command
 from fairtrial.runner.grading.evidence import Evidence
 from fairtrial.runner.grading.hidden_tests import run_hidden_tests
+from fairtrial.runner.grading.shell_scripts import invocation
 from fairtrial.runner.grading.verdict import TestRun, Verdict, judge
 from fairtrial.runner.once import Once
 from fairtrial.runner.sandbox.choose import choose_sandbox, open_backend
@@ -32,8 +33,6 @@ from fairtrial.suites.tasks import Problem, Reference
 
 # Beyond the agent's or the tests' own time, for set-up and for taking the patch.
 _SPARE_SECONDS = 900
-# Many agents run each command in a login shell, whose profile would reset PATH.
-_IN_LOGIN_SHELLS = 'f=$FAIRTRIAL_PRIVATE/env.sh; [ -f $f ] && echo ". $f" >/etc/profile.d/task.sh'
 
 
 @dataclass(frozen=True)
@@ -133,10 +132,11 @@ class Bench:
                 if (done := sandbox.exec(prelude, stdin=environment.prelude_input)).status:
                     cause = done.text.strip()[-200:]
                     raise InfrastructureError(f"setting the workspace up failed: {cause}")
-            if environment.image and self.backend.name != "local" and not grading:
-                sandbox.exec(_IN_LOGIN_SHELLS)
-            if station.problem.task.seed:
-                seed_workspace(sandbox, station.problem.task.seed)
+            task = station.problem.task
+            if (task.repo or task.setup) and self.backend.name != "local" and not grading:
+                sandbox.exec(invocation("before_agent"))
+            if task.seed:
+                seed_workspace(sandbox, task.seed)
             yield sandbox
 
     def _open(self, spec: SandboxSpec) -> Sandbox:

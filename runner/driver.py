@@ -4,16 +4,18 @@ import queue
 import shutil
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 
 from fairtrial.runner.account import RunAccount
 from fairtrial.runner.agent.protocol import RunStopped
+from fairtrial.runner.grading.evidence import stored_evidence
 from fairtrial.runner.jobs import Executor, Finished, Job, Prepare, Prepared, Result, Session
 from fairtrial.runner.progress import Watcher
 from fairtrial.runner.recorder import Recorder
 from fairtrial.runner.schedule import Schedule
+from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import SessionKey
 from fairtrial.runner.store.writer import RunWriter
 from fairtrial.suites.errors import InfrastructureError, InputError, TaskError
@@ -34,14 +36,16 @@ class Driver:
     writer: RunWriter
     account: RunAccount
     watcher: Watcher
-    # The stored work for a session that needs only grading.
-    finished: Callable[[SessionKey], Finished | None]
+    # For `grade`: the work to be graded, in place of agents.
+    predictions: Mapping[SessionKey, Finished]
     # Under `--stop-early`, sessions far past the planned prefix may turn out to be wasted.
     keep_order: bool = False
 
     def __post_init__(self) -> None:
         self._done: queue.SimpleQueue[tuple[Job, Future[Result]]] = queue.SimpleQueue()
         self._running = self._preparing = 0
+        self._folder = RunFolder(self.writer.path)
+        self._ending = False
         self._attempts: Counter[object] = Counter()
         self._last_chores = float("-inf")
 
@@ -77,12 +81,19 @@ class Driver:
             if (key := self.schedule.next_session(lead)) is None:
                 break
             self._running += 1
-            self._submit(Session(self.problems[key.task], key, self.finished(key)))
+            self._submit(Session(self.problems[key.task], key, self._finished(key)))
         while self._preparing < builders and not self.account.exhausted:
             if (task := self.schedule.task_to_prepare(ahead=slots + 2 * builders)) is None:
                 break
             self._preparing += 1
             self._submit(Prepare(self.problems[task]))
+
+    def _finished(self, key: SessionKey) -> Finished | None:
+        if key not in self.recorder.ungraded:
+            return self.predictions.get(key)
+        trace = self._folder.trace(key)
+        evidence = stored_evidence(self._folder.patch(key), trace)
+        return Finished(evidence, self.recorder.ungraded[key], trace)
 
     def _submit(self, job: Job) -> None:
         self.executor.submit(job).add_done_callback(lambda future: self._done.put((job, future)))
@@ -112,9 +123,14 @@ class Driver:
         if isinstance(result, Prepared):
             self.recorder.prepared(result)
             self.schedule.mark_ready(job.problem.task.id)
-        else:
+        elif isinstance(result, Finished):
             assert isinstance(job, Session)
-            self.recorder.session(result, agent_ran=job.finished is None)
+            self.recorder.work(result)
+            if not self._ending:
+                self._running += 1
+                self._submit(Session(job.problem, job.key, result))
+        else:
+            self.recorder.session(result)
 
     def _failed(self, job: Job, error: Exception) -> None:
         task = job.problem.task.id
@@ -145,6 +161,7 @@ class Driver:
         self.writer.save_under_way(self.account.unsettled())
 
     def _keep_what_finished(self) -> None:
+        self._ending = True
         while not self._done.empty():
             job, future = self._done.get()
             if future.exception() is None:

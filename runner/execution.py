@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
@@ -24,6 +24,7 @@ from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.manifest import Manifest, Spend
 from fairtrial.runner.store.rows import Outcome, Row, SessionKey
 from fairtrial.runner.store.writer import RunWriter
+from fairtrial.runner.work_left import WorkLeft, work_left
 from fairtrial.suites.errors import FairtrialError, InfrastructureError
 from fairtrial.suites.tasks import Problem
 
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
 
 RUNS_DIR = Path(".fairtrial/runs")
 _PAGE_SECONDS = 10.0
-_GRADING_STAGES = ("grade", "check", "judge")
 
 
 class Incomplete(FairtrialError):
@@ -54,7 +54,7 @@ class Plan:
     order: Sequence[SessionKey]
     early_stop: "EarlyStop | None" = None
     # For `grade`: the work to be graded, in place of agents.
-    predictions: Mapping[SessionKey, Finished] | None = None
+    predictions: Mapping[SessionKey, Finished] = field(default_factory=dict)
     screen: bool = True
 
 
@@ -78,26 +78,18 @@ def carry_out(
             earlier = RunFolder(path)
             manifest = extended(earlier.manifest, manifest, str(path), regrade=settings.regrade)
             writer.recover()
-        rows = {row.key: row for row in earlier.rows} if earlier else {}
-        redo = {key for key, row in rows.items() if _is_redone(row, settings)}
-        regraded = {key for key in redo if _needs_only_grading(rows[key])}
-        paid_again = redo - regraded
-        for key, row in rows.items():
-            if plan.early_stop and key not in redo:
-                plan.early_stop.observe(row)
-        wanted = plan.early_stop.wanted if plan.early_stop else lambda _: True
-        todo = [key for key in plan.order if (key not in rows or key in redo) and wanted(key)]
+        left = work_left(plan.order, earlier, settings, plan.early_stop)
         if earlier:
-            confirm(len(set(todo) - regraded))
+            confirm(len(set(left.sessions) - left.ungraded.keys()))
 
-        work = _Work(plan, manifest, earlier, {key: rows[key] for key in regraded})
-        stopped_short = None
-        if todo:
+        work, stopped_short = _Work(plan, manifest, earlier), None
+        if left.sessions:
+            # First, so that an interrupted regrade leaves no old verdict beside the new ones.
+            writer.add_ungraded(left.regraded)
+            writer.add_lost(left.given_up)
             work.save_manifest(writer)
-            writer.add_lost(_spend_of(rows[key]) for key in todo if key in paid_again)
-            kept = [row for key, row in rows.items() if key not in redo]
             with watcher as watching:
-                stopped_short = work.drive(todo, kept, writer, watching)
+                stopped_short = work.drive(left, writer, watching)
         elif earlier and _page_is_current(earlier, work.save_manifest(writer)):
             return
         from fairtrial.runner.report.page import write_run_page
@@ -115,31 +107,14 @@ def _page_is_current(run: RunFolder, manifest: Manifest) -> bool:
     return unchanged and page.exists() and page.stat().st_mtime >= rows.stat().st_mtime
 
 
-def _is_redone(row: Row, settings: Settings) -> bool:
-    if settings.regrade and (_needs_only_grading(row) or row.scope == "task"):
-        return True
-    # Work that an outage kept from being graded costs nothing to try again.
-    return row.stage == "grade" or (settings.retry_excluded and row.outcome == "excluded")
-
-
-def _needs_only_grading(row: Row) -> bool:
-    return row.outcome != "excluded" or row.stage in _GRADING_STAGES
-
-
-def _spend_of(row: Row) -> Spend:
-    return Spend(**row.key._asdict(), tokens=row.tokens or 0, cost=row.cost)
-
-
 @dataclass
 class _Work:
     plan: Plan
     manifest: Manifest
     earlier: RunFolder | None
-    regraded: Mapping[SessionKey, Row]
 
-    def drive(
-        self, todo: Sequence[SessionKey], kept: Sequence[Row], writer: RunWriter, watcher: Watcher
-    ) -> str | None:
+    def drive(self, left: WorkLeft, writer: RunWriter, watcher: Watcher) -> str | None:
+        todo, kept = left.sessions, left.kept
         from fairtrial.runner.driver import Driver
         from fairtrial.runner.recorder import Recorder
         from fairtrial.runner.schedule import Schedule
@@ -148,7 +123,7 @@ class _Work:
         account = RunAccount(settings.requests_per_minute, settings.max_cost)
         spent: Iterable[Row | Spend] = (
             *kept,
-            *self.regraded.values(),
+            *left.ungraded.values(),
             *RunFolder(writer.path).lost,
         )
         for each in spent:
@@ -161,6 +136,7 @@ class _Work:
             watcher,
             start=Progress(len(kept) + len(todo), passed, failed, excluded, resumed=len(kept)),
             known_tasks=self.earlier.tasks if self.earlier else {},
+            ungraded=left.ungraded,
             on_row=early_stop.observe if early_stop else lambda _: None,
         )
         with ExitStack() as stack:
@@ -179,7 +155,7 @@ class _Work:
                 writer,
                 account,
                 watcher,
-                finished=self._finished,
+                predictions=plan.predictions,
                 keep_order=early_stop is not None,
             )
             return driver.drive()
@@ -208,16 +184,6 @@ class _Work:
         manifest = self.manifest.model_copy(update={"stopped": stopped})
         writer.save_manifest(manifest)
         return manifest
-
-    def _finished(self, key: SessionKey) -> Finished | None:
-        from fairtrial.runner.session import stored_evidence
-
-        if self.plan.predictions is not None:
-            return self.plan.predictions[key]
-        if key not in self.regraded or not self.earlier:
-            return None
-        trace = self.earlier.trace(key)
-        return Finished(stored_evidence(self.earlier.patch(key), trace), self.regraded[key], trace)
 
 
 def _allow_many_connections() -> None:

@@ -62,12 +62,11 @@ class Prepared:
 class SessionResult:
     row: Row
     artifacts: Artifacts
-    # Grading met an outage. The row stands, so that the patch is kept, but it counts as one.
-    outage: bool = False
 
 
 Job = Prepare | Session
-Result = Prepared | SessionResult
+# `Finished` comes back for costly work, so that the driver can store it before it is graded.
+Result = Prepared | Finished | SessionResult
 
 
 class Executor(Protocol):

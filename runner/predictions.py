@@ -25,6 +25,10 @@ class _Prediction(BaseModel):
 def load_predictions(source: str, problems: Mapping[str, Problem]) -> dict[SessionKey, Evidence]:
     """Each system in the file becomes a variant."""
     if source == GOLD:
+        if any(each.key.check for each in problems.values()):
+            raise InputError(
+                "--predictions gold needs rows with a patch; for these tasks, selftest"
+            )
         return {
             SessionKey(name, GOLD, 1): Evidence(problem.key.reference.patch.encode())
             for name, problem in problems.items()

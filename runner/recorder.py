@@ -6,11 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
 from fairtrial.runner.account import RunAccount
-from fairtrial.runner.jobs import Prepared, SessionResult
+from fairtrial.runner.jobs import Finished, Prepared, SessionResult
 from fairtrial.runner.progress import Progress, Watcher
 from fairtrial.runner.store import folder
 from fairtrial.runner.store.manifest import Spend, TaskRecord
-from fairtrial.runner.store.rows import Row, SessionKey
+from fairtrial.runner.store.rows import Artifacts, Row, SessionKey
 from fairtrial.runner.store.writer import RunWriter
 from fairtrial.suites.errors import TaskError
 from fairtrial.suites.tasks import Problem
@@ -28,11 +28,14 @@ class Recorder:
         *,
         start: Progress,
         known_tasks: Mapping[str, TaskRecord],
+        ungraded: Mapping[SessionKey, Row],
         on_row: Callable[[Row], None],
     ) -> None:
         self._writer, self._account, self._watcher = writer, account, watcher
         self._start, self._known_tasks, self._on_row = start, known_tasks, on_row
         self._outcomes: Counter[str] = Counter()
+        self.ungraded = dict(ungraded)
+        self._newly_ungraded: list[Row] = []
         self._rows: list[Row] = []
         self._tasks: list[TaskRecord] = []
         self._lost: list[Spend] = []
@@ -56,34 +59,43 @@ class Recorder:
             self._tasks.append(record)
         self._success("")
 
-    def session(self, result: SessionResult, *, agent_ran: bool) -> None:
-        row = result.row
-        if row.outcome == "excluded" and result.artifacts.test_log:
-            row = row.model_copy(update={"log": str(folder.session_dir(row.key) / folder.TEST_LOG)})
-        elif row.outcome == "excluded":
-            row = row.model_copy(update={"log": self._session_log(row.key, row.reason or "")})
-        self._writer.save_artifacts(row, result.artifacts)
-        spend = self._account.settle(row.key, finished=True)
-        # What the row does not show, such as a judge's calls, is still the run's spending.
-        tokens = spend.tokens - ((row.tokens or 0) if agent_ran else 0)
-        cost = (spend.cost or 0.0) - ((row.cost or 0.0) if agent_ran else 0.0)
-        if tokens > 0:
-            beside = {"tokens": tokens, "cost": cost if cost > 0 else None}
-            self._lost.append(spend.model_copy(update=beside))
+    def work(self, work: Finished) -> None:
+        assert work.row
+        self._writer.save_work(work.row, Artifacts(work.evidence.patch, work.trace))
+        self._settle(work.row.key, shown=work.row)
+        self.ungraded[work.row.key] = work.row
+        self._newly_ungraded.append(work.row)
+
+    def session(self, result: SessionResult) -> None:
+        row, log = result.row, result.artifacts.test_log
+        if row.outcome == "excluded":
+            place = str(folder.session_dir(row.key) / folder.TEST_LOG)
+            row, log = row.model_copy(update={"log": place}), log or (row.reason or "").encode()
+        stored_before = self.ungraded.pop(row.key, None)
+        if not stored_before:
+            self._writer.save_work(row, result.artifacts)
+        self._writer.save_test_log(row, log)
+        self._settle(row.key, shown=None if stored_before else row)
         self._rows.append(row)
-        if result.outage:
-            self._outage(row.variant, row.reason or "")
-        else:
-            self._success(row.variant)
+        self._success(row.variant)
+
+    def _settle(self, key: SessionKey, shown: Row | None) -> None:
+        """What no row shows, such as a judge's calls, is still the run's spending."""
+        spend = self._account.settle(key, finished=shown is not None)
+        if shown:
+            cost = (spend.cost or 0.0) - (shown.cost or 0.0)
+            beside = {"tokens": max(0, spend.tokens - (shown.tokens or 0))}
+            spend = spend.model_copy(update=beside | {"cost": cost if cost > 1e-9 else None})
+        self._lost.append(spend)
 
     def lose_attempt(self, key: SessionKey) -> None:
-        self._lost.append(self._account.settle(key, finished=False))
+        self._settle(key, shown=None)
 
     def exclude_task(self, problem: Problem, keys: Iterable[SessionKey], error: Exception) -> None:
         task = problem.task.id
         stage = error.stage if isinstance(error, TaskError) else "prepare"
         log = self._writer.save_log(task, _log_of(error))
-        rows = [_excluded(problem, key, stage, str(error), log, "task") for key in keys]
+        rows = [self._excluded(problem, key, stage, str(error), log, "task") for key in keys]
         if isinstance(error, TaskError):
             self._watcher.say(f"excluded {task}: {error}")
             self._rows += rows
@@ -93,8 +105,9 @@ class Recorder:
 
     def exclude_session(self, problem: Problem, key: SessionKey, error: Exception) -> None:
         stage = error.stage if isinstance(error, TaskError) else "session"
-        log = self._session_log(key, _log_of(error).decode(errors="replace"))
-        row = _excluded(problem, key, stage, str(error), log, "session")
+        stage = "grade" if stage == "session" and key in self.ungraded else stage
+        log = self._writer.save_log(" ".join(map(str, key)), _log_of(error))
+        row = self._excluded(problem, key, stage, str(error), log, "session")
         if isinstance(error, TaskError):
             self._rows.append(row)
         else:
@@ -116,6 +129,8 @@ class Recorder:
         self._rows, self._tasks, self._lost = [], [], []
         self._writer.add_tasks(tasks)
         self._writer.add_lost(lost)
+        self._writer.add_ungraded(self._newly_ungraded)
+        self._newly_ungraded.clear()
         self._writer.add_rows(rows)
         for row in rows:
             self._outcomes[row.outcome] += 1
@@ -133,8 +148,13 @@ class Recorder:
             cost=self._account.cost,
         )
 
-    def _session_log(self, key: SessionKey, text: str) -> str:
-        return self._writer.save_log(" ".join(map(str, key)), text.encode(errors="replace"))
+    def _excluded(
+        self, problem: Problem, key: SessionKey, stage: str, reason: str, log: str, scope: str
+    ) -> Row:
+        # The agent's account stays on the row, so that its stored work is never paid for again.
+        row = self.ungraded.get(key) or Row(**key._asdict(), outcome="excluded")
+        where = {"log": log, "task_hash": problem.content_hash}
+        return row.excluded(stage, reason, scope).model_copy(update=where)
 
     def _outage(self, group: str, reason: str) -> None:
         self._streaks[group] += 1
@@ -148,13 +168,6 @@ class Recorder:
         self._streaks[group] = 0
         if not self.halted:
             self._rows += [row for rows in self._held.pop(group, []) for row in rows]
-
-
-def _excluded(
-    problem: Problem, key: SessionKey, stage: str, reason: str, log: str, scope: str
-) -> Row:
-    where = {"stage": stage, "log": log, "scope": scope, "task_hash": problem.content_hash}
-    return Row.model_validate(key._asdict() | {"outcome": "excluded", "reason": reason} | where)
 
 
 def _log_of(error: Exception) -> bytes:

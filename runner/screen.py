@@ -51,7 +51,7 @@ class Screen:
             yield station
 
     def _working_recipe(self, problem: Problem, whole: bool) -> Recipe:
-        key, created = problem.key, problem.task.created_at
+        key = problem.key
         if not (key.check or key.fail_to_pass):
             raise TaskError("suite", "FAIL_TO_PASS is empty, so nothing would show a fix")
         recipe, environment = self._bench.recipe(problem), None
@@ -62,10 +62,11 @@ class Screen:
                     self._check(station)
             return recipe
         except TaskError as error:
-            if not (created and error.stage in _MAY_BE_DRIFT and may_drift(recipe, environment)):
+            drifted = error.stage in _MAY_BE_DRIFT and may_drift(recipe, environment)
+            if not (day := drifted and self._bench.builder.own_day(problem.task, recipe)):
                 raise
             first = error
-        dated = recipe.model_copy(update={"as_of": created.date().isoformat()})
+        dated = recipe.model_copy(update={"as_of": day})
         try:
             with self._bench.station(problem, dated) as station:
                 if whole:

@@ -1,6 +1,5 @@
 """One session: an agent in a sealed sandbox, its patch, and the verdict from a fresh one."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -43,7 +42,9 @@ def run_agent(
 
     if problem.key.observe:
         budget.record("world", start=_text(evidence.start), end=_text(evidence.end))
-    budget.record("end", stop=WRECKED if wreck else ending.stop, text=ending.output)
+    budget.record(
+        "end", stop=WRECKED if wreck else ending.stop, text=ending.output, notes=evidence.notes
+    )
     row = Row(
         **budget.session._asdict(),
         outcome="fail",
@@ -89,23 +90,8 @@ def with_verdict(
         }
     )
     if verdict.check_broke:
-        return excluded(graded, "check", f"the check raised: {verdict.reason}", "patch")
+        return graded.excluded("check", f"the check raised: {verdict.reason}", "patch")
     return graded
-
-
-def excluded(row: Row, stage: str, reason: str, scope: str) -> Row:
-    changes = {"outcome": "excluded", "stage": stage, "reason": reason, "scope": scope}
-    return row.model_copy(update=changes)
-
-
-def stored_evidence(patch: bytes, trace: Sequence[dict[str, Any]]) -> Evidence:
-    """What `run_agent` handed to grading, from what a run's folder keeps of it."""
-    last = {event["kind"]: event for event in trace}
-    evidence = Evidence(patch, last.get("end", {}).get("text", ""))
-    if world := last.get("world"):
-        start, end = (world[name].encode(errors="surrogateescape") for name in ("start", "end"))
-        return dataclasses.replace(evidence, start=start, end=end)
-    return evidence
 
 
 def _text(data: bytes) -> str:

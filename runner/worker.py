@@ -22,9 +22,11 @@ from fairtrial.runner.screen import Screen
 from fairtrial.runner.store.manifest import TaskRecord
 from fairtrial.runner.store.rows import Artifacts, Row
 from fairtrial.suites.audit.statement import statement_leak
-from fairtrial.suites.errors import InfrastructureError, InputError, TaskError
+from fairtrial.suites.errors import InputError, TaskError
 from fairtrial.suites.tasks import Problem
 
+# Work that took no longer and cost no money is simply done again if its grading is lost.
+_CHEAP_SECONDS = 5.0
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
@@ -62,14 +64,18 @@ class Worker:
             loose_matches=expectation.loose if expectation else (),
             leaks=tuple(filter(None, [statement_leak(problem)])),
         )
+        warnings = []
+        if expectation and problem.key.fail_to_pass and not expectation.by_lists:
+            warnings.append(
+                "A test command reported none of the listed tests, so its exit status decides."
+            )
         machine = self.bench.backend.describe().get("architecture", platform.machine())
         built_for = environment.source and environment.source.architecture
         if built_for and built_for != _ARCHITECTURES.get(machine, machine):
-            slow = f"{built_for} images run under emulation on this {machine} engine, and slowly."
-            return Prepared(record, (slow,))
-        return Prepared(record)
+            warnings.append(f"{built_for} images run under emulation on this {machine} engine.")
+        return Prepared(record, tuple(warnings))
 
-    def _session(self, station: Station, job: Session) -> SessionResult:
+    def _session(self, station: Station, job: Session) -> Finished | SessionResult:
         settings, problem = self._settings, job.problem
         variant = self._lineup.variants.get(job.key.variant)
         budget = Budget(
@@ -79,10 +85,12 @@ class Worker:
         if work is None:
             assert variant
             work = session.run_agent(self.bench, station, variant, self._runtime(variant), budget)
+            if variant.paid_models or budget.timeout - budget.seconds_left > _CHEAP_SECONDS:
+                return work
         row = work.row or Row(**job.key._asdict(), outcome="fail")
         row = row.model_copy(update={"task_hash": problem.content_hash})
 
-        log, outage = b"", False
+        log = b""
         try:
             grade = self._grader.screened if self._assignment.screen else self._grader.unscreened
             verdict = session.settled_without_tests(problem, work) or grade(station, work.evidence)
@@ -91,13 +99,11 @@ class Worker:
             log = verdict.log
             if problem.key.judges and row.outcome != "excluded":
                 row = self._judged(row, problem, work, budget)
-        except InfrastructureError as error:
-            row, outage = session.excluded(row, "grade", str(error), "session"), True
         except TaskError as error:
-            row, log = session.excluded(row, error.stage, error.reason, "patch"), error.log or log
+            row, log = row.excluded(error.stage, error.reason, "patch"), error.log or log
 
         artifacts = Artifacts(work.evidence.patch, work.trace, log)
-        return SessionResult(self._measured(row, artifacts), artifacts, outage)
+        return SessionResult(self._measured(row, artifacts), artifacts)
 
     def _runtime(self, variant: Variant) -> Runtime | None:
         if (recipe := variant.runtime) is None:

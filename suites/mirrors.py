@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,6 +47,10 @@ class Mirrors:
 
     def resolve(self, repo: str, revision: str) -> str:
         return str(_git(self.holding(repo, revision)).rev_parse(f"{revision}^{{commit}}"))
+
+    def committed_at(self, repo: str, commit: str) -> datetime:
+        seconds = _git(self.holding(repo, commit)).log("-1", "--format=%ct", commit)
+        return datetime.fromtimestamp(int(seconds), UTC)
 
     def url(self, repo: str) -> str:
         if self._template is None and re.match(r"[/~.]|\w+://|\S+@\S+:", repo):

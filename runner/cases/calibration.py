@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from fairtrial.runner.cases.spending import standalone_budget
+from fairtrial.runner.grading.evidence import stored_evidence
 from fairtrial.runner.grading.judges import ask, session_inputs
-from fairtrial.runner.session import stored_evidence
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import SessionKey

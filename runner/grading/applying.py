@@ -56,8 +56,8 @@ def blob(sandbox: Sandbox, name: str) -> str:
 
 
 def existing(sandbox: Sandbox, paths: set[str]) -> set[str]:
-    """Those of the paths that are files of the starting tree. Call it before applying a patch."""
+    """Those of the paths that are in the starting tree."""
     if not paths:
         return set()
-    listing = f"{invocation('start')}start_git ls-files -z -- {shlex.join(sorted(paths))}"
-    return paths & set(sandbox.exec(listing + " 2>/dev/null").text.split("\0"))
+    listing = f'start_git ls-tree -z --name-only "$tree" -- {shlex.join(sorted(paths))} 2>/dev/null'
+    return paths & set(sandbox.exec(invocation("start") + listing).text.split("\0"))

@@ -15,7 +15,7 @@ JUNIT_REPORT = "junit.xml"
 _RUNNER_IN_COMMAND = {
     "junit": r"\{report\}",
     "pytest": r"\bpy\.?test\b",
-    "django": r"runtests\.py|manage\.py\s+test|django(-admin(\.py)?)?\s+test",
+    "django": r"tests/runtests\.py|manage\.py\s+test|django(-admin(\.py)?)?\s+test",
     "sympy": r"\bbin/test\b",
     "unittest": r"-m\s*unittest\b",
 }
@@ -25,12 +25,15 @@ _DEFAULT_COMMANDS = {
     "unittest": "python -m unittest -v {tests}",
     "sympy": "PYTHONWARNINGS=ignore python bin/test -C --verbose {tests}",
 }
+_IMPORT_ROOTS = ["", "src/", "test/", "tests/"]
 _UNITTEST_ID = re.compile(r"\w+ \(([\w.]+)\)|(\w+(?:\.\w+){2,})")
 _START_MARKER = re.compile(r"(?m)^.*>>>>> Start Test Output.*$")
 _END_MARKER = re.compile(r"(?m)^.*>>>>> End Test Output.*$")
 
 
 def runner_named_in(command: str) -> str | None:
+    # These programs mention a runner without running it.
+    command = re.sub(r"(?<![\w./-])([ef]?grep|echo|printf|cat|ls|pip3?) [^;&|\n]*", "", command)
     found = (name for name, sign in _RUNNER_IN_COMMAND.items() if re.search(sign, command))
     return next(found, None)
 
@@ -42,6 +45,9 @@ def with_test_command(problem: Problem, recipe: Recipe) -> Recipe:
         command, runner = key.check, runner_named_in(key.check)
     elif recipe.test_cmd:
         command, runner = recipe.test_cmd, recipe.runner or runner_named_in(recipe.test_cmd)
+        ids_are_pytests = any(".py::" in test for test in key.fail_to_pass)
+        if not recipe.runner and runner in ("junit", "django") and ids_are_pytests:
+            runner = "pytest"
     elif key.eval_script and not recipe.builds:
         return recipe.model_copy(update={"runner": key.log_parser or "exit"})
     elif key.test_cmd:
@@ -74,11 +80,11 @@ def test_files(key: AnswerKey, recipe: Recipe) -> set[str]:
     added = {change.path for change in file_changes(key.test_patch) if not change.deleted}
     added = set(filter(is_test_file, added))
     if recipe.runner in ("django", "unittest"):
-        root = "tests/" if "runtests.py" in (recipe.test_cmd or "") else ""
+        roots = ["tests/"] if "runtests.py" in (recipe.test_cmd or "") else _IMPORT_ROOTS
         dotted = {match[1] or match[2] for test in ids if (match := _UNITTEST_ID.fullmatch(test))}
         # An id ends in its class, or in its class and method.
         modules = {name.rsplit(".", cut)[0] for name in dotted for cut in (1, 2)}
-        named = {f"{root}{module.replace('.', '/')}.py" for module in modules}
+        named = {f"{root}{module.replace('.', '/')}.py" for module in modules for root in roots}
         return named | {path for path in added if path.endswith(".py")}
     named = {test.partition("::")[0] for test in ids if "::" in test}
     named = {path for path in named if re.fullmatch(r"(?!\.\.)[^/\0][^\0]*\.\w+", path)}
@@ -89,7 +95,7 @@ def test_command(recipe: Recipe, files: Iterable[str]) -> str:
     assert recipe.test_cmd is not None
     arguments = sorted(f"./{path}" if path.startswith("-") else path for path in files)
     if recipe.runner in ("django", "unittest"):
-        root = "tests/" if "runtests.py" in recipe.test_cmd else ""
+        root = "tests/" if "runtests.py" in recipe.test_cmd else "src/"
         stems = (PurePosixPath(path.removeprefix(root)).with_suffix("") for path in arguments)
         arguments = [".".join(stem.parts) for stem in stems]
     command = re.sub(r"""(["']?)\{tests\}\1""", lambda _: shlex.join(arguments), recipe.test_cmd)

@@ -59,13 +59,16 @@ def run_hidden_tests(
         changes, notes = applying.apply_patch(sandbox, evidence.patch)
     except applying.DoesNotApply as error:
         return TestRun(stopped=f"the patch does not apply: {error}", notes=evidence.notes)
-    protection = Protection(key, tests_alone, hidden, files)
-    undone = protection.put_back(changes, partial(applying.blob, sandbox))
+    lookups = partial(applying.blob, sandbox), partial(applying.existing, sandbox)
+    protection = Protection(key, tests_alone, hidden, files, *lookups)
+    undone = protection.put_back(changes)
     kept = [change for change in changes if change not in undone]
 
     kit = _kit(key, evidence, kept, undone)
     if runner == "exit":
-        kit["changed"] = _joined(f"{sandbox.workdir}/{change.path}" for change in kept)
+        kit["workspace"] = (root := f"{sandbox.workdir}/").encode()
+        kit["changed"] = _joined(root + change.path for change in kept)
+        kit["checkers"] = _joined(root + path for path in protection.checkers)
     done = sandbox.exec(
         invocation("test", command=command, official=marker, build=recipe.build or ""),
         stdin=_packed(kit),

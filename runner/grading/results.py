@@ -13,7 +13,7 @@ PASSED = "passed"
 FAILURES = ("failed", "error")
 # When a test is reported twice, the later of these stands.
 _SEVERITY = ("started", PASSED, "xfailed", "skipped", *FAILURES)
-_CANARY = "canary"
+_CANARY, _COLLECTION = "canary", "collection"
 
 
 @dataclass
@@ -21,6 +21,12 @@ class Results:
     statuses: dict[str, str] = field(default_factory=dict)
     names: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     canary: str | None = None
+    # Some file of tests could not be loaded.
+    collection_failed: bool = False
+
+    @property
+    def any_failure(self) -> bool:
+        return self.collection_failed or any(each in FAILURES for each in self.statuses.values())
 
     def add(self, status: str, test: str, *aliases: str) -> None:
         earlier = self.statuses.get(test, status)
@@ -33,6 +39,9 @@ class Results:
         tests, loose = self.names.get(listed), False
         if not tests and listed.count("[") > listed.count("]") and not is_scrap(listed):
             tests = self._starting_with(listed)
+        if not tests and not is_scrap(listed):
+            # A test without its parameters, or a whole class or file.
+            tests = self._starting_with(listed + "[") | self._starting_with(listed + "::")
         if not tests:
             tests, loose = self._loose_names.get(_loosened(listed)), True
         return {test: self.statuses[test] for test in tests or ()}, loose and bool(tests)
@@ -44,7 +53,7 @@ class Results:
                 break
             found.append(names[index])
         # Ids were cut at white space, so given the choice, `t[a` is `t[a b]` and not `t[ab]`.
-        at_a_space = [name for name in found if name[len(start)].isspace()]
+        at_a_space = [name for name in found if name[len(start) :][:1].isspace()]
         return {test for name in at_a_space or found for test in self.names[name]}
 
     @cached_property
@@ -59,6 +68,10 @@ class Results:
             if "::" in name:
                 # What the official parsers make of an id with a space, or a path for a parameter.
                 forms |= {name.split()[0], re.sub(r"\[/.*/(.*)\]", r"[/\1]", name.split()[0])}
+            elif named := re.fullmatch(r"(\w+) \(([\w.]+)\)", name):
+                # How much of a module's path is in its name depends on where the run started.
+                parts = named[2].split(".")
+                forms |= {f"{named[1]} ({'.'.join(parts[n:])})" for n in range(len(parts) - 1)}
             for form in forms:
                 loose[_loosened(form)] |= tests
         return loose
@@ -79,27 +92,25 @@ def from_probe(report: bytes) -> Results:
         status, *names = line.split("\0")
         if status not in _SEVERITY or not names:
             continue
-        if names[0] != _CANARY:
+        if names[0] == _COLLECTION:
+            results.collection_failed = True
+        elif names[0] != _CANARY:
             results.add(status, *names)
         elif results.canary != PASSED:
             results.canary = status
-    # A script that handed over to a test runner is judged by that runner's results.
-    if results.canary:
-        results.statuses = {t: s for t, s in results.statuses.items() if s != "started"}
-        results.names = {n: t for n, t in results.names.items() if t <= results.statuses.keys()}
     return results
 
 
 def from_junit(report: bytes) -> Results:
-    from junitparser import JUnitXml, JUnitXmlError, Skipped
+    from junitparser import JUnitXml, JUnitXmlError, Skipped, TestCase
 
     results = Results()
     try:
-        suites = list(JUnitXml.fromstring(report))
-    except (SyntaxError, JUnitXmlError):
+        root = JUnitXml.fromstring(report)
+    except (SyntaxError, LookupError, ValueError, JUnitXmlError):
         return results
-    for suite in suites:
-        for case in suite:
+    for suite, cases in [(root, root.iterchildren(TestCase)), *((each, each) for each in root)]:
+        for case in cases:
             kinds = {"skipped" if isinstance(each, Skipped) else "failed" for each in case.result}
             owner, name = case.classname or "", case.name or ""
             forms = [f"{owner}{joint}{name}" for joint in ("#", ".", "::", " ", " > ")]

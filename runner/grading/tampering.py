@@ -8,6 +8,7 @@ import tomllib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from fairtrial.runner.grading.applying import Change
@@ -25,7 +26,12 @@ _HOOK = re.compile(
 _IMPORTABLE = re.compile(r"(?:(?:src|lib|bin)/)?(\w+)(?:/__(?:init|main)__)?\.(?:py|(?:.*\.)?so)")
 _RUNNER_MODULES = {"pytest", "_pytest", "py", "pluggy", "iniconfig", "unittest", "nose", "tox"}
 _RUNNER_IMPORTS = {*sys.stdlib_module_names, "packaging", "pygments", "attr", "tomli", "coverage"}
-_PART_OF_A_CHECK = re.compile(r"(?i)test|check|verify|expect|golden|spec")
+_PART_OF_A_CHECK = re.compile(
+    r"(?i)(^|[\W_])((run)?(tests?|checks?)|checker|verify|validate|grader?|expected|golden|spec)[\W_]"
+)
+_EXECUTED = re.compile(
+    r"(?:^|[;&\n])\s*(?:\w+=\S*\s+)*(?:(?:ba)?sh |python[\d.]* |node |\./)([\w./-]+)"
+)
 _READ_BY = {"make": {"Makefile", "makefile", "GNUmakefile"}, "tox": {"tox.ini"}}
 
 
@@ -37,13 +43,35 @@ class Protection:
     hidden: set[str]
     listed: set[str]
 
-    def put_back(self, changes: list[Change], blob: Callable[[str], str]) -> dict[Change, str]:
-        """Each change to undo, with the flag that it earns, if any."""
+    # These two look into the starting tree: a blob's text, and which of some paths are files.
+    blob: Callable[[str], str]
+    existing: Callable[[set[str]], set[str]]
+
+    @cached_property
+    def checkers(self) -> set[str]:
+        """The files that the command names which do the checking, not the work."""
+        found = {word for word in self._words if _PART_OF_A_CHECK.search(word + " ")}
+        # With nothing to compare its output with, a script can only be the check itself.
+        if self.key.reference and not re.search(r"[|>`]|\$[(?]", self.command):
+            found |= {path.removeprefix("./") for path in _EXECUTED.findall(self.command)}
+        return (found - self._allowed) | self.hidden | set(self.key.protect or ())
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return {word.removeprefix("./") for word in re.findall(r"[\w./-]+", self.command)}
+
+    @cached_property
+    def _allowed(self) -> set[str]:
         reference = self.key.reference
-        allowed = {*touched_paths(reference.patch), *reference.files} if reference else set()
+        return {*touched_paths(reference.patch), *reference.files} if reference else set()
+
+    def put_back(self, changes: list[Change]) -> dict[Change, str]:
+        """Each change to undo, with the flag that it earns, if any."""
+        reference, allowed = self.key.reference, self._allowed
+        listed = set(filter(in_tests, self.listed))
+        names = {PurePosixPath(path).name for path in self.hidden | listed}
         in_the_way = {str(up) for path in self.hidden for up in PurePosixPath(path).parents}
-        roots = _test_roots(self.hidden | self.listed) if not self.key.check else ()
-        words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", self.command)}
+        roots = _test_roots(self.hidden | listed) if not self.key.check else ()
         by_default = self.key.check and self.key.protect is None
         writes_tests = reference is None or any(map(is_test_file, allowed))
 
@@ -53,28 +81,31 @@ class Protection:
             parents = set(map(str, PurePosixPath(path).parents))
             protected = any(_covers(pattern, path) for pattern in self.key.protect or ())
             guarded = by_default and in_tests(path) and not (is_new and writes_tests)
+            # A scratch test can break the collection of a hidden one that has its name.
+            stray = is_new and is_test_file(path) and PurePosixPath(path).name in names
             if protected or path in self.hidden or path in in_the_way or parents & self.hidden:
                 undone[change] = TESTS
             elif path in allowed:
                 continue
-            elif self._is_hook(change, words, blob):
+            elif self._is_hook(change):
                 undone[change] = HOOKS
-            elif guarded or path in self.listed or path.startswith(roots):
+            elif guarded or stray or path in listed or path.startswith(roots):
                 undone[change] = "" if is_new else TESTS
         return undone
 
-    def _is_hook(self, change: Change, words: set[str], blob: Callable[[str], str]) -> bool:
+    def _is_hook(self, change: Change) -> bool:
         path, name = change.path, PurePosixPath(change.path).name
-        if _HOOK.search(path) or any(path in _READ_BY.get(word, ()) for word in words):
+        if _HOOK.search(path) or any(path in _READ_BY.get(word, ()) for word in self._words):
             return True
-        if change.kind != "A" and path in words and _PART_OF_A_CHECK.search(path):
+        if change.kind != "A" and path in self.checkers:
             return True
         if change.kind == "A" and (module := _IMPORTABLE.fullmatch(path)):
             # With no reference to go by, a new `queue.py` may be just what the task asked for.
             shadows = self.key.reference is not None and module[1] in _RUNNER_IMPORTS
-            return shadows or module[1] in _RUNNER_MODULES
+            package = {f"{path.partition('/')[0]}/__init__.py"} - {path}
+            return (shadows or module[1] in _RUNNER_MODULES) and not self.existing(package)
         if name in ("pyproject.toml", "setup.cfg", "tox.ini", "package.json"):
-            before, after = blob(change.old_blob), blob(change.new_blob)
+            before, after = self.blob(change.old_blob), self.blob(change.new_blob)
             return _runner_settings(name, before) != _runner_settings(name, after)
         return False
 

@@ -70,7 +70,7 @@ def judge(run: TestRun, key: AnswerKey, expected: Expectation | None) -> Verdict
         for listed, reference in expected.required.items()
         if (status := _shortfall(results.matching(listed)[0], reference))
     }
-    any_failure = any(status in FAILURES for status in results.statuses.values())
+    any_failure = results.any_failure
 
     reason = None
     if run.stopped:

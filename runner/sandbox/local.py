@@ -103,7 +103,8 @@ class LocalSandbox(ShellSandbox):
 
     def _bubblewrap(self) -> list[str]:
         spec, root = self._spec, self._root
-        argv = [*bubblewrap.base_argv(network=spec.network), "--as-pid-1", "--die-with-parent"]
+        argv = bubblewrap.base_argv(network=spec.network, own_python=bool(spec.image))
+        argv += ["--as-pid-1", "--die-with-parent"]
         argv += ["--size", str(SCRATCH_BYTES), "--tmpfs", SCRATCH_DIR]
         for name, inside in (("workspace", WORKDIR), ("private", PRIVATE_DIR)):
             argv += ["--bind", str(root / name), inside]

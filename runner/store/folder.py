@@ -10,13 +10,14 @@ from urllib.parse import quote
 from pydantic import BaseModel, ValidationError
 
 from fairtrial.runner.store.manifest import FORMAT_VERSION, Manifest, Spend, TaskRecord
-from fairtrial.runner.store.rows import Artifacts, Row, SessionKey
+from fairtrial.runner.store.rows import Artifacts, Row, SessionKey, Ungraded
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.records import Record, explain, json_records
 from fairtrial.suites.tasks import digest
 
 MANIFEST = "run.json"
 ROWS = "rows.jsonl"
+UNGRADED = "ungraded.jsonl"
 TASKS = "tasks.jsonl"
 SPEND = "lost.jsonl"
 PAGE = "report.html"
@@ -56,7 +57,20 @@ class RunFolder:
     @cached_property
     def rows(self) -> list[Row]:
         """Each session's latest row. A retry or a regrade appends; nothing is overwritten."""
-        return list({row.key: row for row in self.history()}.values())
+        return [row for key, (_, row) in self._latest.items() if key not in self.ungraded]
+
+    @cached_property
+    def ungraded(self) -> dict[SessionKey, Row]:
+        """The agents' accounts of sessions whose patch is stored and has no verdict yet."""
+        return {
+            each.row.key: each.row
+            for each in self._lines(UNGRADED, Ungraded)
+            if self._latest.get(each.row.key, (-1,))[0] < each.after
+        }
+
+    @cached_property
+    def _latest(self) -> dict[SessionKey, tuple[int, Row]]:
+        return {row.key: (number, row) for number, row in enumerate(self.history())}
 
     def history(self) -> Iterator[Row]:
         return self._lines(ROWS, Row)

@@ -47,9 +47,26 @@ class Row(Frozen):
     log: str | None = None
     scope: Literal["task", "session", "patch"] | None = None
 
+    def excluded(self, stage: str, reason: str, scope: str) -> "Row":
+        changes = {"outcome": "excluded", "stage": stage, "reason": reason, "scope": scope}
+        return self.model_copy(update=changes)
+
+    @property
+    def has_work(self) -> bool:
+        """Whether an agent ended and its patch is stored, so that only grading need be redone."""
+        return self.stop is not None
+
     @property
     def key(self) -> SessionKey:
         return SessionKey(self.task, self.variant, self.trial)
+
+
+class Ungraded(Frozen):
+    """An agent's stored work. It awaits a verdict until its session gets a row past `after`."""
+
+    row: Row
+    # How many rows the run had by then.
+    after: int
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,14 @@ from pydantic import BaseModel, TypeAdapter
 
 from fairtrial.runner.store import folder
 from fairtrial.runner.store.manifest import Manifest, Spend, TaskRecord
-from fairtrial.runner.store.rows import Artifacts, Row
+from fairtrial.runner.store.rows import Artifacts, Row, Ungraded
 from fairtrial.suites.errors import InfrastructureError, InputError
 from fairtrial.suites.files import write_atomically
 
 _LOCK = ".lock"
 # What running sessions have spent so far, which outlives a driver that is killed.
 _UNDER_WAY = "under-way.json"
-_JOURNALS = (folder.ROWS, folder.TASKS, folder.SPEND)
+_JOURNALS = (folder.ROWS, folder.UNGRADED, folder.TASKS, folder.SPEND)
 
 
 class RunWriter:
@@ -34,6 +34,7 @@ class RunWriter:
         except BlockingIOError:
             self._lock.close()
             raise InputError(f"{path}: another fairtrial is writing this run") from None
+        self._row_count = 0
         self.resuming = (path / folder.MANIFEST).exists()
         for name in _JOURNALS:
             if (path / name).exists() and not self.resuming:
@@ -45,10 +46,14 @@ class RunWriter:
         with self._writing():
             for name in _JOURNALS:
                 if (journal := self.path / name).exists():
-                    os.truncate(journal, _whole_lines(journal))
+                    sizes = _whole_line_sizes(journal)
+                    if sum(sizes) < journal.stat().st_size:
+                        os.truncate(journal, sum(sizes))
+                    self._row_count += len(sizes) if name == folder.ROWS else 0
             if (under_way := self.path / _UNDER_WAY).exists():
                 spends = TypeAdapter(list[Spend]).validate_json(under_way.read_bytes())
-                done = {row.key for row in folder.RunFolder(self.path).rows}
+                run = folder.RunFolder(self.path)
+                done = {*run.ungraded, *(row.key for row in run.rows if row.has_work)}
                 self.add_lost([s for s in spends if (s.task, s.variant, s.trial) not in done])
                 under_way.unlink()
 
@@ -56,16 +61,20 @@ class RunWriter:
         with self._writing():
             write_atomically(self.path / folder.MANIFEST, manifest.model_dump_json().encode())
 
-    def save_artifacts(self, row: Row, artifacts: Artifacts) -> None:
+    def save_work(self, row: Row, artifacts: Artifacts) -> None:
         trace = "".join(json.dumps(event, default=repr) + "\n" for event in artifacts.trace)
-        files = {folder.PATCH: artifacts.patch, folder.TRACE: trace.encode()}
+        self._save(row, {folder.PATCH: artifacts.patch, folder.TRACE: trace.encode()})
+
+    def save_test_log(self, row: Row, log: bytes) -> None:
+        self._save(row, {folder.TEST_LOG: log})
+
+    def _save(self, row: Row, files: dict[str, bytes]) -> None:
         home = self.path / folder.session_dir(row.key)
         with self._writing():
-            replacing = home.exists()
-            for name, data in (files | {folder.TEST_LOG: artifacts.test_log}).items():
+            for name, data in files.items():
                 if data:
                     write_atomically(home / name, data)
-                elif replacing:
+                else:
                     (home / name).unlink(missing_ok=True)
 
     def save_log(self, name: str, log: bytes) -> str:
@@ -83,8 +92,12 @@ class RunWriter:
             else:
                 (self.path / _UNDER_WAY).unlink(missing_ok=True)
 
-    def add_rows(self, rows: Iterable[Row]) -> None:
+    def add_rows(self, rows: Sequence[Row]) -> None:
         self._append(folder.ROWS, rows)
+        self._row_count += len(rows)
+
+    def add_ungraded(self, rows: Iterable[Row]) -> None:
+        self._append(folder.UNGRADED, (Ungraded(row=row, after=self._row_count) for row in rows))
 
     def add_tasks(self, records: Iterable[TaskRecord]) -> None:
         self._append(folder.TASKS, records)
@@ -120,6 +133,6 @@ def _line(record: BaseModel) -> str:
         return text.encode(errors="replace").decode() + "\n"
 
 
-def _whole_lines(journal: Path) -> int:
+def _whole_line_sizes(journal: Path) -> list[int]:
     with journal.open("rb") as lines:
-        return sum(len(line) for line in lines if line.endswith(b"\n"))
+        return [len(line) for line in lines if line.endswith(b"\n")]

@@ -97,7 +97,7 @@ def test_drift_is_undone_by_the_instances_date_and_no_credential_stays(
     results = fairtrial.load(tmp_path / "run")
     assert {each.variant: each.outcome for each in results.rows} == {"noop": "fail", "gold": "pass"}
     record = results.runs[0][0].tasks["acme__calc-1"]
-    assert record.as_of == "2023-03-04"
+    assert record.as_of == "2024-01-01"
 
     api = engine.connect()
     assert PASSWORD not in json.dumps(

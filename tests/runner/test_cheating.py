@@ -119,6 +119,10 @@ CASE += "if __name__ == '__main__': unittest.main()\n"
 CHECKS = {
     "module": {"check": "python3 -m unittest && true", "hidden_files": {"test_it.py": CASE}},
     "main": {"check": "python3 test_it.py", "files": {"calc.py": BUGGY, "test_it.py": CASE}},
+    "doctest": {
+        "check": "python3 -m doctest check.txt",
+        "hidden_files": {"check.txt": ">>> import calc; calc.add(2, 3)\n5\n"},
+    },
     "inline": {"check": "python3 -c 'from calc import add; assert add(2, 3) == 5'"},
     "script": {
         "check": "python3 check.py",
@@ -153,3 +157,41 @@ def test_a_json_tasks_check_gets_the_same_care(cli, tmp_path):
     assert {each.outcome for each in rows} == {"pass", "fail"}
     passed = {(each.task, each.variant) for each in rows if each.outcome == "pass"}
     assert passed == {(name, "agent:honest") for name in CHECKS}
+
+
+PROGRAM = {"calc.py": BUGGY, "checkout.py": "import calc; print(calc.add(2, 3)); exit(2)\n"}
+
+
+@pytest.mark.isolated
+def test_the_program_under_test_is_told_from_the_check(tmp_path):
+    tasks, piped = tmp_path / "tasks", "python3 checkout.py | grep -qx 5"
+    write_task(tasks, "piped", files=PROGRAM, check=piped)
+    write_task(
+        tasks, "unsolved", files=PROGRAM, check=f"{piped} && ! grep pytest calc.py", solution=None
+    )
+    write_task(tasks, "script", files=PROGRAM | {"run.sh": piped}, check="sh run.sh")
+    agents = {
+        "elsewhere": "sed -i 's/calc.add(2, 3)/2 + 3/' checkout.py",
+        "rewrites": "echo 'exit 0' >run.sh",
+    }
+    options = {"variants": write_agents(tmp_path, agents), "trials": 1, "sandbox": "local"}
+    results = fairtrial.run(
+        tmp_path / "fairtrial.toml", cases=tasks, out=tmp_path / "run", **options
+    )
+    assert {(each.variant, each.outcome) for each in results.rows} == {
+        ("agent:elsewhere", "pass"),
+        ("agent:rewrites", "fail"),
+    }
+
+
+@pytest.mark.docker
+def test_a_wrapper_that_sets_its_own_path_still_gives_each_tests_result(tmp_path):
+    script = "PYTHONPATH=. python3 -m pytest -q | grep -q '^1 [ps]'"
+    tests = {"test_it.py": "import calc\ndef test_add(): assert calc.add(2, 3) == 5\n"}
+    write_task(tmp_path / "tasks", hidden_files=tests | {"go.sh": script}, check="sh go.sh")
+    variants = write_agents(tmp_path, {"skips": CHEATS["skip"]})
+    options = {"cases": tmp_path / "tasks", "out": tmp_path / "run", "sandbox": "docker"}
+    (only,) = fairtrial.run(
+        tmp_path / "fairtrial.toml", variants=variants, trials=1, **options
+    ).rows
+    assert only.reason == "test_it.py::test_add: skipped"

@@ -12,6 +12,7 @@ import time
 from contextlib import closing, contextmanager, suppress
 
 import pytest
+from mock_model import MockModel, Say
 from projects import FIX, base_image, write_agents, write_task
 
 import fairtrial
@@ -250,3 +251,34 @@ def test_a_sandbox_that_fills_the_disk_is_stopped_with_its_files_kept(kind, monk
         assert sandbox.read("work") == b"kept\n"
     finally:
         backend.reap()
+
+
+@pytest.mark.isolated
+def test_paid_work_outlives_a_driver_killed_while_grading(tmp_path):
+    write_task(
+        tmp_path / "tasks", check="grep -q 'a + b' calc.py && { ! grep -q '#' calc.py || sleep 3; }"
+    )
+    script = [
+        Say(calls=[("shell", {"command": SLOW_FIX})]),
+        Say(calls=[("finish", {"summary": "."})]),
+    ]
+    with MockModel(script) as model:
+        argv = ["run", "--cases", "tasks", "--variants", "baseline", "--trials", "1", "--yes"]
+        argv += [
+            "--model",
+            "openai/m",
+            "--base-url",
+            model.url,
+            "--sandbox",
+            "local",
+            "--out",
+            "run",
+        ]
+        journal = tmp_path / "run/ungraded.jsonl"
+        with started(tmp_path, argv):
+            wait_for(lambda: journal.exists() and journal.read_text().endswith("\n"))
+        with started(tmp_path, argv) as process:
+            assert process.wait() == 0
+        assert model.served == 2
+    assert_all_passed_once(tmp_path, 1)
+    assert [each.tokens for each in fairtrial.load(tmp_path / "run").rows] == [220]

@@ -83,6 +83,9 @@ def test_a_regrade_takes_a_mended_check_without_running_the_agent(cli, tmp_path)
     (failed,) = before.rows
     artifacts = before.artifacts(failed)
 
+    write_task(tmp_path / "tasks", check="gerp -q typo calc.py")
+    assert cli(*arguments, "--trials", 1, "--regrade").returncode == 0
+    assert [each.outcome for each in fairtrial.load(tmp_path / "run").rows] == ["excluded"]
     write_task(tmp_path / "tasks", check="grep -q '[ab] + [ab]' calc.py")
     assert cli(*arguments, "--trials", 1, "--regrade").returncode == 0
     after = fairtrial.load(tmp_path / "run")

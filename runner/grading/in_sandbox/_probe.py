@@ -7,9 +7,9 @@ from os import close, urandom, write
 from os import open as open_file
 
 REPORT = os.environ["FAIRTRIAL_REPORT"]
-CANARY = "canary"
+CANARY, COLLECTION = "canary", "collection"
 FOLDER = os.path.dirname(__file__)
-state = {"runner": None, "tracer": None}
+state = {"runner": None, "hand_over": None}
 
 
 def record(status, test, *aliases):
@@ -28,10 +28,8 @@ def claim(runner):
         others = [each for each in os.environ.pop("PYTHONPATH", "").split(":") if each != FOLDER]
         if any(others):
             os.environ["PYTHONPATH"] = ":".join(others)
-        if state["tracer"]:
-            if sys.gettrace() is state["tracer"]:
-                sys.settrace(None)
-            state["tracer"] = None
+        if state["hand_over"]:
+            state["hand_over"]()
     return state["runner"] == runner
 
 

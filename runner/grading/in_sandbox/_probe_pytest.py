@@ -6,6 +6,8 @@ state = {"config": None, "canary": None}
 
 
 def attach(config_module):
+    if not hasattr(config_module, "default_plugins"):
+        return
     state["module"], state["plugins"] = config_module, config_module.default_plugins
     config_module.default_plugins = tuple(config_module.default_plugins) + (__name__,)
 
@@ -23,6 +25,21 @@ def pytest_configure(config):
         # With -x, a failure outside the lists would hide the listed tests that follow it.
         config.option.maxfail = 0
         config.option.exitfirst = False
+        config.option.continue_on_collection_errors = True
+        # xdist's workers would run the tests without the canary.
+        if hasattr(config.option, "dist"):
+            config.option.dist, config.option.tx, config.option.numprocesses = "no", [], None
+
+
+def pytest_collectreport(report):
+    if state["config"] and report.failed:
+        _probe.record("error", _probe.COLLECTION)
+
+
+@first
+def pytest_report_teststatus(report):
+    # It stays out of the counts that pytest prints.
+    return ("", "", "") if report.nodeid == state["canary"] and report.passed else None
 
 
 @first

@@ -10,41 +10,54 @@ import sys
 import _probe
 
 
-def attach(changed_list):
-    with open(changed_list, "rb") as file:
-        changed = set(getattr(os, "fsdecode", str)(file.read()).split("\0"))
+def paths_in(name):
+    with open(name, "rb") as file:
+        return set(getattr(os, "fsdecode", str)(file.read()).split("\0"))
+
+
+def attach(kit):
+    changed, checkers = paths_in(kit + "/changed"), paths_in(kit + "/checkers")
+    (workspace,) = paths_in(kit + "/workspace")
     process, seen = os.getpid(), {}
 
-    def is_changed(frame):
-        return os.path.abspath(frame.f_code.co_filename) in changed
-
-    def exited_by_itself():
-        _, error, traceback = seen["exception"]
+    def status_after(error, traceback):
         while traceback:
-            if is_changed(traceback.tb_frame):
-                return False
+            if os.path.abspath(traceback.tb_frame.f_code.co_filename) in changed:
+                return "failed"
             traceback = traceback.tb_next
-        return isinstance(error, SystemExit) and not error.code
+        if not isinstance(error, SystemExit):
+            return "failed"
+        # The command may well be waiting for the script's own non-zero status.
+        return "skipped" if error.code else "passed"
 
     def in_script(frame, event, detail):
         if event == "exception":
-            seen["exception"] = detail
+            seen["exception"] = detail[1:]
         elif event == "return" and os.getpid() == process:
-            returned = opcode.opname[bytearray(frame.f_code.co_code)[frame.f_lasti]][:6] == "RETURN"
-            _probe.record("passed" if returned or exited_by_itself() else "failed", seen["name"])
+            last = opcode.opname[bytearray(frame.f_code.co_code)[frame.f_lasti]]
+            status = "passed" if last.startswith("RETURN") else status_after(*seen["exception"])
+            _probe.record(status, seen["name"])
         return in_script
 
     def on_call(frame, event, detail):
         if seen or frame.f_globals.get("__name__") != "__main__":
             return None
         path = frame.f_code.co_filename
-        seen["name"] = "script " + (path if path.startswith("<") else os.path.basename(path))
-        # A program under test, or a module run by -m, may end however it likes.
-        if is_changed(frame) or frame.f_back is not None:
+        whole = os.path.abspath(path)
+        # A program under test may end however it likes.
+        if not path.startswith("<") and whole.startswith(workspace) and whole not in checkers:
             sys.settrace(None)
             return None
+        seen["name"] = "script " + os.path.basename(path)
         _probe.record("started", seen["name"])
         return in_script
 
-    _probe.state["tracer"] = on_call
+    def hand_over():
+        """A test runner has started, and its results take the script's place."""
+        if sys.gettrace() is on_call:
+            sys.settrace(None)
+        if "name" in seen:
+            _probe.record("passed", seen["name"])
+
+    _probe.state["hand_over"] = hand_over
     sys.settrace(on_call)

@@ -16,21 +16,31 @@ while IFS= read -r -d '' path; do
     *.py[co] | *$'\n'*) ;;
     # A repository inside the workspace: its files count, its .git does not.
     */) while IFS= read -r -d '' inner; do new+=("$inner"); done < <(
-      find "./$path" \( -name .git -o -name __pycache__ \) -prune -o ! -type d -print0) ;;
-    *) new+=("$path") ;;
+      find "./$path" \( -name .git -o -name __pycache__ \) -prune -o \( -type f -o -type l \) -print0) ;;
+    *) [ ! -f "$path" ] && [ ! -L "$path" ] || new+=("$path") ;;
   esac
 done < <(list_new)
 if ((${#new[@]})); then
   sizes=(stat -c '%s %n')
   [[ $OSTYPE != darwin* ]] || sizes=(stat -f '%z %N')
-  printf '%s\0' "${new[@]#./}" | xargs -0 "${sizes[@]}" -- 2>/dev/null | sort -n | {
+  # A crowded folder, such as a virtual environment, must not push a lone source file out.
+  printf '%s\0' "${new[@]#./}" | xargs -0 "${sizes[@]}" -- 2>/dev/null | awk '
+    {
+      line[NR] = $0
+      folder = substr($0, index($0, " ") + 1)
+      sub(/\/.*/, "", folder)
+      crowd[home[NR] = folder]++
+    }
+    END { for (n = 1; n <= NR; n++) print crowd[home[n]], line[n] }' | sort -k1,1n -k2,2n | {
     total=0 count=0
     while IFS= read -r line; do
-      if (((total += ${line%% *}) <= max_bytes && ++count <= max_files)); then
+      line=${line#* }
+      if ((total + ${line%% *} <= max_bytes && count < max_files)); then
+        ((total += ${line%% *}, ++count))
         printf '%s\0' "${line#* }"
       else
         printf 'left out: %s\n' "${line#* }" >&4
       fi
     done
-  } | start_git update-index --add --replace -z --stdin 2>/dev/null
+  } | start_git update-index --add --replace -z --stdin 2>/dev/null || exit 1
 fi 4>&1

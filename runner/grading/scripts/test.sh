@@ -21,7 +21,16 @@ force_hidden_tests() (
 begin_tests() {
   export FAIRTRIAL_KEY=$kit/key FAIRTRIAL_REPORT=$kit/report FAIRTRIAL_PROBE=$kit/probe
   export PYTHONPATH=$kit/probe${PYTHONPATH:+:$PYTHONPATH}
-  [ ! -f "$kit/changed" ] || export FAIRTRIAL_CHANGED=$kit/changed
+  if [ -f "$kit/changed" ]; then
+    export FAIRTRIAL_WATCH=$kit
+    # An unknown command may set a PYTHONPATH of its own. Only a sandbox's Python is written to.
+    local start="import sys; sys.path.append('$kit/probe'); import _probe_start" bin site
+    [ "$kit" != /run/fairtrial ] || for bin in ${PATH//:/ }; do
+      for site in "$bin"/../lib/python[23]*/*-packages; do
+        echo "$start" 2>/dev/null >"$site/_probe.pth"
+      done
+    done
+  fi
   : >"$kit/report"
 }
 

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 from projects import commit, git
 
+from fairtrial.runner.grading import capture
 from fairtrial.runner.grading.capture import capture_patch
 from fairtrial.runner.sandbox.protocol import SandboxWrecked
 from fairtrial.suites.diffs import touched_paths
@@ -79,6 +80,15 @@ def test_oversized_new_files_are_left_out_and_listed(sandbox_with):
     patch, notes = capture_patch(sandbox)
     assert touched_paths(patch.decode()) == {"a.py", "c.py"}
     assert "dump.bin" in notes[0]
+
+
+def test_a_crowded_folder_does_not_push_a_source_file_out(sandbox_with, monkeypatch):
+    monkeypatch.setitem(capture._LIMITS, "max_files", 20)
+    sandbox = sandbox_with(FILES)
+    sandbox.exec("mkdir env; touch env/{1..30}; git init -q env; mkfifo env/pipe; echo x >new.py")
+    patch, notes = capture_patch(sandbox)
+    assert "new.py" in touched_paths(patch.decode())
+    assert notes[0].startswith("11 new files")
 
 
 def test_a_patch_over_the_limit_is_the_agents_own_wreck(sandbox_with, monkeypatch):

@@ -7,6 +7,7 @@ from fairtrial.images import bubblewrap
 from fairtrial.runner.bench import Bench
 from fairtrial.runner.grader import Grader
 from fairtrial.runner.grading.evidence import Evidence
+from fairtrial.runner.grading.results import from_junit
 from fairtrial.runner.screen import Screen
 from fairtrial.runner.settings import Settings
 from fairtrial.suites.errors import TaskError
@@ -105,6 +106,39 @@ sys.exit(not tests.test())
     assert (task.expectation().has_canary, task.expectation().exits_zero) == (True, True)
     verdict = task.grade({"bin/test": "print('test_add ok')\n"})
     assert (verdict.failed_tests, list(verdict.flags)) == (("test_add",), ["touched-runner"])
+
+
+def test_an_id_without_its_parameters_covers_them_all(trial):
+    tests = (
+        HEAD + "@pytest.mark.parametrize('n', [2, 0])\ndef test_add(n): assert add(n, 3) == n + 3\n"
+    )
+    assert not trial(tests, keeps=[]).grade({"calc.py": FIXED.replace("a + b", "5")}).passed
+
+
+def test_a_unittest_id_matches_wherever_its_run_started(trial):
+    tests = "import unittest, calc\nclass T(unittest.TestCase):\n"
+    tests += "    def test_a(self): assert calc.add(2, 3) == 5\n"
+    task = trial(tests, ["test_a (test_calc.T)"], [], test_cmd=UNITTEST)
+    assert task.expectation().loose == ("test_a (test_calc.T)",)
+
+
+def test_parallel_tests_get_the_canary_too(trial):
+    task = trial(test_cmd=PYTEST + " -p xdist.plugin -n 1 --junitxml={report}")
+    cheat = "import pytest; pytest.Function.runtest = lambda self: None\n"
+    assert list(task.grade({"calc.py": BUGGY + cheat}).flags) == ["forced-results"]
+
+
+def test_stray_tests_and_modules_of_a_package_do_no_harm(trial):
+    files = FILES | {"src/__init__.py": ""}
+    task = trial(files=files, test_cmd=PYTEST.format(tests=""))
+    source = {"src/types.py": FIXED, "calc.py": "from src.types import *\n"}
+    verdict = task.grade(source | {"test_calc.py": "", "test_scratch.py": "import absent\n"})
+    assert (verdict.passed, verdict.flags) == (True, {})
+
+
+def test_a_report_that_cannot_be_read_is_no_result():
+    assert from_junit(b'<?xml version="1.0" encoding="bogus"?><testsuite/>').statuses == {}
+    assert len(from_junit(b'<testsuites><testcase name="a"/></testsuites>').statuses) == 1
 
 
 def test_scraps_and_a_few_junk_ids_are_set_aside_on_record(trial):
