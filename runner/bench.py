@@ -31,7 +31,7 @@ from fairtrial.suites.errors import InfrastructureError, TaskError
 from fairtrial.suites.mirrors import Mirrors
 from fairtrial.suites.tasks import Problem, Reference
 
-# Beyond the agent's or the tests' own time, for set-up and for taking the patch.
+# For set-up and taking the patch, beyond the tests' time, or the agent's and as much of waiting.
 _SPARE_SECONDS = 900
 
 
@@ -122,7 +122,7 @@ class Bench:
             workdir=environment.workdir,
             memory=settings.memory,
             cpus=settings.cpus,
-            lifetime=(settings.test_timeout if grading else settings.timeout) + _SPARE_SECONDS,
+            lifetime=(settings.test_timeout if grading else 2 * settings.timeout) + _SPARE_SECONDS,
             network=grading and station.recipe.grading_network,
             runtimes=(runtime,) if runtime else (),
         )

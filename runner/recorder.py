@@ -10,7 +10,7 @@ from fairtrial.runner.jobs import Finished, Prepared, SessionResult
 from fairtrial.runner.progress import Progress, Watcher
 from fairtrial.runner.store import folder
 from fairtrial.runner.store.manifest import Spend, TaskRecord
-from fairtrial.runner.store.rows import Artifacts, Row, SessionKey
+from fairtrial.runner.store.rows import OUTAGE, Artifacts, Row, SessionKey
 from fairtrial.runner.store.writer import RunWriter
 from fairtrial.suites.errors import TaskError
 from fairtrial.suites.tasks import Problem
@@ -40,7 +40,7 @@ class Recorder:
         self._tasks: list[TaskRecord] = []
         self._lost: list[Spend] = []
         # An outage's exclusions wait here, by what they have in common, until a success shows
-        # them to be isolated. If the run stops instead, those sessions simply remain to be run.
+        # them to be isolated. If the run stops instead, they are marked for a resume to redo.
         self._held: dict[str, list[list[Row]]] = defaultdict(list)
         self._streaks: Counter[str] = Counter()
         self._succeeded: set[str] = set()
@@ -119,9 +119,8 @@ class Recorder:
         for group, held in self._held.items():
             if held and group not in self._succeeded:
                 self.halted = self.halted or held[-1][0].reason
-        if not self.halted:
-            for group in list(self._held):
-                self._success(group)
+        for row in (row for held in self._held.values() for rows in held for row in rows):
+            self._rows.append(row.model_copy(update={"stage": OUTAGE}) if self.halted else row)
         self.flush()
 
     def flush(self) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.manifest import Spend
-from fairtrial.runner.store.rows import Row, SessionKey
+from fairtrial.runner.store.rows import OUTAGE, Row, SessionKey
 
 if TYPE_CHECKING:
     from fairtrial.runner.stopping import EarlyStop
@@ -60,5 +60,7 @@ def work_left(
 def _is_redone(row: Row, settings: Settings) -> bool:
     if row.outcome != "excluded":
         return settings.regrade
+    if settings.regrade and not settings.retry_excluded:
+        return row.has_work
     # Work that an outage kept from being graded costs nothing to try again.
-    return settings.retry_excluded or row.stage == "grade" or (settings.regrade and row.has_work)
+    return settings.retry_excluded or row.stage in (OUTAGE, "grade")

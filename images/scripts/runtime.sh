@@ -3,5 +3,4 @@
 export PREFIX=$prefix PATH=$prefix/bin:$PATH:/opt/fairtrial/tools/bin
 cd "$prefix"
 bash -ec "$install"
-"$prefix/bin/python" -m compileall -q -j 0 "$prefix/lib" >/dev/null || true
 chmod -R a+rX "$prefix"

@@ -12,15 +12,18 @@ A trace is a list of JSON objects, each with a `kind` and `at`, its seconds into
 """
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from fairtrial.images.environment import Runtime, RuntimeRecipe
 from fairtrial.runner.sandbox.protocol import Sandbox
 from fairtrial.runner.store.rows import Artifacts, Row, SessionKey
-from fairtrial.suites.errors import FairtrialError
+from fairtrial.suites.errors import FairtrialError, InfrastructureError
 from fairtrial.suites.tasks import Reference, Task
+
+STARVED = "it waited too long on the rate limit or the provider; lower --jobs"
 
 
 class RunStopped(FairtrialError):
@@ -60,6 +63,8 @@ class Budget:
     max_tokens: int | None
     timeout: float
     started: float = field(default_factory=time.monotonic)
+    # Seconds spent waiting on a rate limit or for a retry, which are not the agent's.
+    waited: float = 0.0
     steps: int = 0
     usages: list[Usage] = field(default_factory=list)
     guards: dict[str, int] = field(default_factory=dict)
@@ -71,11 +76,19 @@ class Budget:
 
     @property
     def seconds_left(self) -> float:
-        return self.timeout - (time.monotonic() - self.started)
+        return self.timeout + self.waited - (time.monotonic() - self.started)
 
     def restart_clock(self) -> None:
         """The time that its sandbox took to open is not the agent's."""
         self.started = time.monotonic()
+
+    @contextmanager
+    def clock_stopped(self) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self.waited += time.monotonic() - began
+        if self.waited > self.timeout:
+            raise InfrastructureError(STARVED)
 
     def charge(self, usage: Usage) -> None:
         self.usages.append(usage)

@@ -5,6 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 from fairtrial.suites.tasks import Frozen
 
+# The stage of exclusions that stopped a run.
+OUTAGE = "outage"
 Outcome = Literal["pass", "fail", "excluded"]
 
 

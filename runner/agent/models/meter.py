@@ -74,7 +74,7 @@ class Meter:
         retrying = Retrying(
             retry=retry_if_exception(lambda error: isinstance(error, Fault) and error.transient),
             wait=_wait,
-            sleep=sleep,
+            sleep=self._pause,
             stop=lambda state: (
                 state.attempt_number == ATTEMPTS
                 or state.upcoming_sleep > min(LONGEST_WAIT, budget.seconds_left)
@@ -92,11 +92,16 @@ class Meter:
             raise
         return answer
 
+    def _pause(self, seconds: float) -> None:
+        with self.budget.clock_stopped():
+            sleep(seconds)
+
     def _admitted(self, attempt: Callable[[float], Answer]) -> Answer:
         # Injected faults use up no attempt, or chance alone would exclude sessions.
         while self.rate_limited():
             sleep(INJECTED_WAIT)
-        self.budget.account.admit()
+        with self.budget.clock_stopped():
+            self.budget.account.admit()
         if (seconds := self.budget.seconds_left) <= 0:
             raise Halt("time")
         return attempt(min(SILENCE_SECONDS, seconds))

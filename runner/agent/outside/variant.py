@@ -18,7 +18,7 @@ from fairtrial.runner.agent.outside.definition import (
     read_files,
     where_defined,
 )
-from fairtrial.runner.agent.protocol import Briefing, Budget, Ending
+from fairtrial.runner.agent.protocol import STARVED, Briefing, Budget, Ending
 from fairtrial.runner.sandbox.protocol import Sandbox
 from fairtrial.runner.settings import Settings
 from fairtrial.suites.errors import InfrastructureError, InputError
@@ -150,6 +150,9 @@ class OutsideAgent:
         )
         printed, _, closing = done.text.partition(separator)
         budget.record("output", text=printed, status=done.status)
+        # A running command's deadline cannot be moved to give back the time lost to waiting.
+        if done.timed_out and budget.seconds_left > budget.timeout / 10:
+            raise InfrastructureError(STARVED)
         stop = "time" if done.timed_out else f"exit {done.status}" if done.status else "finished"
         # What an agent prints tends to include its prompt and its tools' output.
         said = [event["text"] for event in budget.trace if event["kind"] == "model"]

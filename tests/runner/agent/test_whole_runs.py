@@ -2,13 +2,19 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 import pytest
 from agent_sessions import FINISH, shell
 from mock_model import MockModel, Say, Status
 
+from fairtrial.runner.account import RunAccount
+from fairtrial.runner.agent.models.meter import Meter
+from fairtrial.runner.agent.protocol import Budget
 from fairtrial.runner.store.folder import RunFolder
+from fairtrial.runner.store.rows import SessionKey
+from fairtrial.suites.errors import InfrastructureError
 
 SUPPORT = Path(__file__).parents[2] / "support"
 KEY = "sk-real-0123456789abcdef"
@@ -80,7 +86,19 @@ def test_a_provider_that_always_answers_429_fails_no_session(run):
     with MockModel([Status(429)]) as server:
         options = ["--model", "openai/m", "--base-url", server.url, "--only", "off-by-one"]
         done = run("--variants", "full", *options)
-    assert (done.returncode, done.rows) == (3, {}) and "HTTP 429" in done.stderr
+    (row,) = done.rows.values()
+    assert (done.returncode, row["outcome"], row["stage"]) == (3, "excluded", "outage")
+    assert "HTTP 429" in row["reason"]
+
+
+def test_waiting_for_the_rate_limit_is_not_the_agents_time():
+    budget = Budget(SessionKey("t", "v", 1), RunAccount(None, None), 9, None, timeout=60)
+    budget.account.admit = lambda: time.sleep(0.05)
+    Meter(budget).call(lambda seconds: None, 0)
+    assert budget.waited >= 0.05
+    budget.waited = 60
+    with pytest.raises(InfrastructureError, match="lower --jobs"):
+        Meter(budget).call(lambda seconds: None, 0)
 
 
 def test_a_planted_command_fails_the_session_even_if_it_was_cleaned_up(run):
