@@ -76,7 +76,8 @@ def _age(workspace: Path) -> None:
 
 
 def _owned_by_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-    return entry.replace(uid=0, gid=0, uname="", gname="", mtime=int(entry.mtime), deep=False)
+    entry.uid, entry.gid, entry.uname, entry.gname, entry.mtime = 0, 0, "", "", int(entry.mtime)
+    return entry
 
 
 def _run(code: str, root: Path) -> None:

@@ -17,7 +17,12 @@ from urllib.error import HTTPError
 from urllib.parse import unquote, urljoin, urlsplit
 from urllib.request import Request, urlopen
 
-from pip._internal.models.index import PyPI
+try:
+    from pip._internal.models.index import PyPI
+except ImportError:
+    # Without pip there is nobody to serve.
+    print()
+    sys.exit()
 
 DAY = sys.argv[1]
 INDEX = os.environ.get("PIP_INDEX_URL", PyPI.simple_url).rstrip("/")
