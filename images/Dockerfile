@@ -24,10 +24,10 @@ COPY . source
 RUN . ./env.sh && uv pip install --python /opt/runner --no-deps --prefix /package ./source
 
 FROM system
-COPY --from=dependencies /opt/runner /opt/runner
-COPY --from=package /package /opt/runner
 RUN useradd --uid 1000 --create-home runner
 ENV PATH=/opt/runner/bin:$PATH LANG=C.UTF-8
 USER 1000
 ENTRYPOINT []
 CMD ["fairtrial", "--help"]
+COPY --from=dependencies /opt/runner /opt/runner
+COPY --from=package /package /opt/runner

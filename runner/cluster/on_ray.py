@@ -20,7 +20,7 @@ from fairtrial.runner.agent.protocol import RunStopped
 from fairtrial.runner.cluster import capacity
 from fairtrial.runner.cluster.actor import Charge, Done, NodeActor, TurnWanted
 from fairtrial.runner.cluster.connection import LOCAL, connected
-from fairtrial.runner.cluster.placement import Backlog, Load, node_to_prepare_on
+from fairtrial.runner.cluster.placement import Backlog, Load, node_to_prepare_on, sound
 from fairtrial.runner.jobs import Assignment, Job, Prepare, Result
 from fairtrial.runner.threads import in_background
 from fairtrial.suites.errors import FairtrialError, InfrastructureError, InputError
@@ -61,7 +61,9 @@ class OnRay:
         self._numbers = count()
         self._facts: Mapping[str, str] = {}
         self._changed = threading.Condition()
-        self._closed = False
+        self._over = threading.Event()
+        self._actors: list[Any] = []
+        self._threads: list[Future[None]] = []
         self._last_node_seen, self._requested = time.monotonic(), 0
         self.session_slots = self.prepare_slots = 0
         with ExitStack() as stack:
@@ -122,9 +124,12 @@ class OnRay:
                 self._changed.wait_for(lambda: self._nodes, _SURVEY_SECONDS)
 
     def _keep_surveying(self) -> None:
-        while not self._closed:
+        while not self._over.is_set():
             self._survey()
-            time.sleep(_SURVEY_SECONDS)
+            with self._changed:
+                # A node's rest may be over.
+                self._changed.notify_all()
+            self._over.wait(_SURVEY_SECONDS)
 
     def _survey(self) -> None:
         import ray
@@ -138,7 +143,7 @@ class OnRay:
         for facts in alive:
             name = facts["NodeID"]
             idle = name not in self._served or self._served[name].done()
-            if idle and not self._closed and now >= self._shunned.get(name, (0.0,))[0]:
+            if idle and not self._over.is_set() and now >= self._shunned.get(name, (0.0,))[0]:
                 self._served[name] = in_background(partial(self._serve, facts))
 
     def _serve(self, facts: Mapping[str, Any]) -> None:
@@ -152,14 +157,18 @@ class OnRay:
         pinned = NodeAffinitySchedulingStrategy(facts["NodeID"], soft=False)
         # A sliver of a CPU marks the node as busy for the autoscaler. Ray retries no actor call.
         options = {"num_cpus": 0.01, "max_concurrency": 4, "scheduling_strategy": pinned}
-        node.actor = ray.remote(NodeActor).options(**options).remote()
+        with self._changed:
+            if self._over.is_set():
+                return
+            node.actor = ray.remote(NodeActor).options(**options).remote()
+            self._actors.append(node.actor)
         try:
             self._start(node)
         except FairtrialError as error:
             never = isinstance(error, InputError)
             again = math.inf if never else time.monotonic() + _RETRY_NODE_SECONDS
             self._shunned[facts["NodeID"]] = (again, error)
-            if len(self._served) > 1:
+            if len(self._served) > 1 and not self._over.is_set():
                 _log.warning("%s. It is left out.", error)
             ray.kill(node.actor)
             return
@@ -212,7 +221,7 @@ class OnRay:
         except RunStopped:
             granted = False
         with self._changed:
-            if not self._closed:
+            if not self._over.is_set():
                 node.actor.answer.remote(number, granted)
 
     def _finish(self, node: _Node, number: int, outcome: Result | Exception) -> None:
@@ -222,6 +231,8 @@ class OnRay:
                 node.preparing -= 1
             else:
                 node.sessions -= 1
+            outage = isinstance(outcome, InfrastructureError) or getattr(outcome, "outage", False)
+            node.faltered = time.monotonic() if outage else -math.inf
             self._changed.notify_all()
         if isinstance(outcome, Exception):
             ticket.future.set_exception(outcome)
@@ -232,7 +243,7 @@ class OnRay:
         with self._changed:
             self._nodes.remove(node)
             self._resize()
-        if not self._closed:
+        if not self._over.is_set():
             _log.warning("The Ray node %s was lost. Its sessions will run again.", node.name)
             for number in list(node.tickets):
                 self._finish(node, number, InfrastructureError(f"the node {node.name} was lost"))
@@ -261,17 +272,18 @@ class OnRay:
     def _keep_dealing(self) -> None:
         while True:
             with self._changed:
-                hands = self._changed.wait_for(lambda: self._closed or self._deal())
+                hands = self._changed.wait_for(lambda: self._over.is_set() or self._deal())
             if isinstance(hands, bool):
                 return
             for node, jobs in hands.items():
                 node.actor.begin.remote(self._dumps(jobs))
 
     def _deal(self) -> dict[_Node, list[tuple[int, Job]]]:
-        dealt = list(self._backlog.deal(self._nodes))
-        while self._nodes and self._to_prepare:
+        nodes = sound(self._nodes)
+        dealt = list(self._backlog.deal(nodes))
+        while nodes and self._to_prepare:
             ticket = self._to_prepare.popleft()
-            dealt.append((node_to_prepare_on(self._nodes, ticket.job.problem.task.id), ticket))
+            dealt.append((node_to_prepare_on(nodes, ticket.job.problem.task.id), ticket))
         hands = defaultdict(list)
         for node, ticket in dealt:
             number = next(self._numbers)
@@ -283,14 +295,20 @@ class OnRay:
         import ray
 
         with self._changed:
-            self._closed = True
+            self._over.set()
             self._changed.notify_all()
             closings = [node.actor.close.remote() for node in self._nodes]
         try:
-            errors = ray.get(closings, timeout=_CLOSE_SECONDS)
-            wait(list(self._served.values()), timeout=_SURVEY_SECONDS)
             self._request_cpus(0)
+            errors = ray.get(closings, timeout=_CLOSE_SECONDS)
         except (ray.exceptions.RayError, OSError) as error:
             raise InfrastructureError(str(error).strip().partition("\n")[0]) from None
+        finally:
+            # The last charges are on their way. After that, no thread may be left inside Ray.
+            with self._changed:
+                self._changed.wait_for(lambda: not self._nodes, _SURVEY_SECONDS)
+            for actor in self._actors:
+                ray.kill(actor)
+            wait([*self._served.values(), *self._threads], timeout=10 * _SURVEY_SECONDS)
         for failure in filter(None, errors):
             raise failure

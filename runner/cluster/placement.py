@@ -1,11 +1,14 @@
 """Which node takes which waiting session."""
 
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
+
+REST_SECONDS = 20.0
 
 
 @dataclass(eq=False)
@@ -15,6 +18,8 @@ class Load:
     preparing: int = 0
     # The tasks whose images it has, or is fetching.
     tasks: set[str] = field(default_factory=set)
+    # When its latest job met an outage, if it did.
+    faltered: float = float("-inf")
 
     @property
     def free(self) -> int:
@@ -56,6 +61,12 @@ class Backlog(Generic[Item]):
             yield node, waiting.popleft()
         if not waiting:
             del self._by_task[task]
+
+
+def sound(nodes: Sequence[Node]) -> Sequence[Node]:
+    """A broken node fails fast, and would take every retry. If all fail, it is not the node."""
+    rested = [node for node in nodes if time.monotonic() - node.faltered > REST_SECONDS]
+    return rested if any(node.slots for node in rested) else nodes
 
 
 def node_to_prepare_on(nodes: Sequence[Node], task: str) -> Node:

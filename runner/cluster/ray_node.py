@@ -32,6 +32,8 @@ QUIET = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     # Under `uv run`, Ray would upload the current folder and start workers through an index.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # A call that came after the shutdown would start a new Ray, with none of these precautions.
+    "RAY_ENABLE_AUTO_CONNECT": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_enable_metrics_collection": "0",

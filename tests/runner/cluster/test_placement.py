@@ -1,6 +1,7 @@
 import random
+import time
 
-from fairtrial.runner.cluster.placement import Backlog, Load, node_to_prepare_on
+from fairtrial.runner.cluster.placement import Backlog, Load, node_to_prepare_on, sound
 
 
 def backlog_of(tasks):
@@ -39,3 +40,10 @@ def test_every_session_is_dealt_once_and_no_slot_waits():
             assert len(seen) == len(tasks) or not any(node.free for node in nodes)
             generator.choice([node for node in nodes if node.sessions]).sessions -= 1
         assert sorted(seen) == list(range(len(tasks)))
+
+
+def test_a_node_that_met_an_outage_rests_unless_all_did():
+    broken, working = Load(2, faltered=time.monotonic()), Load(2)
+    assert sound([broken, working]) == [working]
+    working.faltered = time.monotonic()
+    assert sound([broken, working]) == [broken, working]

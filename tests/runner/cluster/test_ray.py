@@ -73,8 +73,8 @@ def test_losing_and_gaining_nodes_changes_no_outcome(cli, tmp_path):
     with ExitStack() as stack, MockModel(script) as model:
         stack.callback(go_on.set)
 
-        def node(env=None, **options):
-            return stack.enter_context(closing(NodeProcess(TOKEN | (env or {}), cpus=1, **options)))
+        def node(**options):
+            return stack.enter_context(closing(NodeProcess(TOKEN, cpus=1, memory=2**31, **options)))
 
         head = node()
         options = [*with_model(tmp_path, model), "--trials", 6]
@@ -88,13 +88,13 @@ def test_losing_and_gaining_nodes_changes_no_outcome(cli, tmp_path):
         limit = ["--requests-per-minute", 60_000]
         run = start(tmp_path, *options, *limit, "--ray", address, "--out", "spread", env=TOKEN)
         stack.callback(run.kill)
-        # Each of the three nodes has two slots, whose sessions have all paid for one call.
-        eventually(lambda: len(held) == 6 or run.poll() is not None)
+        # Each node's memory allows two sessions, and all six have paid for one call.
+        eventually(lambda: len(held) >= 6 or run.poll() is not None)
         for process in psutil.Process(doomed.process.pid).children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         node(join=address)
-        eventually(lambda: len(held) == 8 or run.poll() is not None)
+        eventually(lambda: len(held) >= 8 or run.poll() is not None)
         go_on.set()
         assert run.wait() == 0, (tmp_path / "log").read_text()
 

@@ -1,3 +1,4 @@
+import os
 import random
 import secrets
 from contextlib import closing, suppress
@@ -188,13 +189,16 @@ def test_an_outside_agent_reaches_its_model_through_the_relay(cli, tmp_path, nam
     variants = write_agents(tmp_path, {"asks": f'python3 -c "{ask}" | sh'})
     with (tmp_path / "fairtrial.toml").open("a") as config:
         config.write(f'[kubernetes]\nnamespace = "{namespace}"\ncpu_request = "10m"\n')
+    options = ["--cases", write_task(tmp_path / "tasks"), "--variants", variants]
+    options += ["--model", "openai/mock"]
+    network = os.environ.get("FAIRTRIAL_TEST_NETWORK", "default")
+    built = cli("images", "build", *options, "--build-network", network, timeout=1800)
+    assert built.returncode == 0, built.stdout + built.stderr
+    for line in built.stdout.splitlines():
+        load(line.split()[2])
     with MockModel(lambda request: Say(FIX)) as model:
-        done = cli(
-            *("run", "--cases", write_task(tmp_path / "tasks"), "--variants", variants),
-            *("--model", "openai/mock", "--base-url", model.url, "--yes", "--trials", 1),
-            *("--sandbox", "kubernetes", "--out", "run"),
-        )
+        options += ["--base-url", model.url, "--yes", "--trials", 1, "--sandbox", "kubernetes"]
+        done = cli("run", *options, "--out", "run")
     assert done.returncode == 0, done.stderr
-    assert [(row.outcome, row.tokens) for row in RunFolder(tmp_path / "run").rows] == [
-        ("pass", 110)
-    ]
+    (row,) = RunFolder(tmp_path / "run").rows
+    assert (row.outcome, row.tokens) == ("pass", 110)
