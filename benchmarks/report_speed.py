@@ -45,18 +45,22 @@ def make_tables(folder, rng):
             lines.write(json.dumps(row) + "\n")
 
 
-def measure(folder, command):
+def measure(folder, command, repeats=REPEATS):
     found = []
-    for _ in range(1 if "million" in command else REPEATS):
+    for _ in range(repeats):
         started = time.monotonic()
         arguments = [sys.executable, "-m", "fairtrial", *command.split()]
-        process = subprocess.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            arguments, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             sys.exit(f"failed: {command}")
         found.append((time.monotonic() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss))
     wall, cpu, memory = min(found)
-    print(f"{command:40} {wall:6.2f} s  {cpu:6.2f} s of CPU  {memory / 1024:5.0f} MB", flush=True)
+    print(
+        f"{command[:60]:60} {wall:6.2f} s  {cpu:6.2f} s of CPU  {memory / 1024:5.0f} MB", flush=True
+    )
 
 
 if __name__ == "__main__":
@@ -66,7 +70,13 @@ if __name__ == "__main__":
         make_run(folder / "30000", 500, rng)
         make_tables(folder, rng)
     for run in ("780", "30000"):
-        for command in ("report {}", "report {0} --html {0}.html", "export {}", "show {}"):
+        for command in (
+            "report {}",
+            "report {0} --html {0}.html",
+            "export {}",
+            "show {}",
+            "traces {}",
+        ):
             measure(folder, command.format(run))
     for command in ("report million.csv", "report million.jsonl", "export million.csv"):
-        measure(folder, command)
+        measure(folder, command, repeats=1)

@@ -66,9 +66,8 @@ class Grader:
         if may_drift(station.recipe, station.environment):
             try:
                 with self._screen.station(station.problem) as dated:
-                    regraded = self.screened(dated, evidence)
-                    note = f"graded with the packages of {dated.recipe.as_of}"
-                    return dataclasses.replace(regraded, notes=(*regraded.notes, note))
+                    self._screen.keep_to(dated)
+                    return self.screened(dated, evidence)
             except TaskError:
                 pass
         # Excluding only the predictions that failed would bias the score upward.

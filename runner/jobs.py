@@ -62,6 +62,8 @@ class Prepared:
 class SessionResult:
     row: Row
     artifacts: Artifacts
+    # Set if grading had to move to the packages of the instance's own date.
+    prepared_anew: Prepared | None = None
 
 
 Job = Prepare | Session

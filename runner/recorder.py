@@ -68,6 +68,8 @@ class Recorder:
 
     def session(self, result: SessionResult) -> None:
         row, log = result.row, result.artifacts.test_log
+        if result.prepared_anew:
+            self._tasks.append(result.prepared_anew.record)
         if row.outcome == "excluded":
             place = str(folder.session_dir(row.key) / folder.TEST_LOG)
             row, log = row.model_copy(update={"log": place}), log or (row.reason or "").encode()

@@ -50,6 +50,11 @@ class Screen:
                 self._check(station)
             yield station
 
+    def keep_to(self, station: Station) -> None:
+        """From now on, give this station even where the screen is not asked for."""
+        self._recipes.forget(key := (station.problem.content_hash, False))
+        self._recipes.get(key, lambda: station.recipe)
+
     def _working_recipe(self, problem: Problem, whole: bool) -> Recipe:
         key = problem.key
         if not (key.check or key.fail_to_pass):

@@ -103,7 +103,9 @@ class Worker:
             row, log = row.excluded(error.stage, error.reason, "patch"), error.log or log
 
         artifacts = Artifacts(work.evidence.patch, work.trace, log)
-        return SessionResult(self._measured(row, artifacts), artifacts)
+        with self._screen.station(problem, whole=self._assignment.screen) as latest:
+            anew = self._describe(latest) if latest.recipe != station.recipe else None
+        return SessionResult(self._measured(row, artifacts), artifacts, anew)
 
     def _runtime(self, variant: Variant) -> Runtime | None:
         if (recipe := variant.runtime) is None:

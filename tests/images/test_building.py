@@ -14,13 +14,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from projects import FILES, commit, git, make_repository, offline_options, row, write_lines
 
-import fairtrial
 from fairtrial.images import engine, workspaces
 from fairtrial.images.builder import Builder
 from fairtrial.images.docker_layers import DockerLayers
 from fairtrial.images.environment import Environment, Image
 from fairtrial.images.eviction import Eviction
 from fairtrial.images.recipes import Recipe
+from fairtrial.runner.store.folder import RunFolder
 from fairtrial.suites.mirrors import Mirrors, MissingCommit, Unreachable
 from fairtrial.suites.tasks import Task
 
@@ -87,17 +87,17 @@ def test_drift_is_undone_by_the_instances_date_and_no_credential_stays(
     suite = [row(make_repository(tmp_path, files=files), created_at="2023-03-04")]
     install = f"pip install drifting # {secrets.token_hex(4)}"
     before = {image.ref for image in layers.listed()}
-    done = cli(
-        *("run", "--suite", write_lines(tmp_path / "s.jsonl", suite), "--variants", "noop,gold"),
+    options = [
+        *("--suite", write_lines(tmp_path / "s.jsonl", suite), "--sandbox", "docker"),
         *("--repo-url", f"{tmp_path}/{{name}}", "--image", parent.ref, "--install", install),
-        *("--build-network", "host", "--trials", 1, "--out", "run", "--sandbox", "docker"),
-        env={"PIP_INDEX_URL": index},
-    )
-    assert done.returncode == 0, done.stderr
-    results = fairtrial.load(tmp_path / "run")
-    assert {each.variant: each.outcome for each in results.rows} == {"noop": "fail", "gold": "pass"}
-    record = results.runs[0][0].tasks["acme__calc-1"]
-    assert record.as_of == "2024-01-01"
+        *("--build-network", "host"),
+    ]
+    for name, *rest in [("grade", "--predictions", "gold"), ("run", "--variants", "gold")]:
+        done = cli(name, *rest, *options, "--out", name, env={"PIP_INDEX_URL": index})
+        assert done.returncode == 0, done.stderr
+        run = RunFolder(tmp_path / name)
+        record = run.tasks["acme__calc-1"]
+        assert ({each.outcome for each in run.rows}, record.as_of) == ({"pass"}, "2024-01-01")
 
     api = engine.connect()
     assert PASSWORD not in json.dumps(
