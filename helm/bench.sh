@@ -94,6 +94,7 @@ follow_the_run() {
 
 clear_up() {
   set +e
+  trap "" INT TERM
   if [ -n "${made_cluster:-}" ]; then
     kind delete cluster --name "$NAMESPACE"
   elif [ -n "${made_namespace:-}" ]; then

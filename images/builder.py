@@ -50,7 +50,9 @@ class Builder:
         if prebuilt := self._prebuilt(task, recipe):
             return self._sealed(task, recipe, *prebuilt)
         image = self.image(self.instance_layer(task, recipe))
-        return Environment(image.ref, image.id, as_of=recipe.as_of or NOW)
+        # An image that was built elsewhere may be of either date, and is known by its digest.
+        undated = NOW if self.store.can_build else None
+        return Environment(image.ref, image.id, as_of=recipe.as_of or undated)
 
     def own_day(self, task: Task, recipe: Recipe) -> str | None:
         """The instance's date. A pull request can be a year older than the commit that it fits."""

@@ -15,6 +15,10 @@ NOT_THERE = re.compile(r"(?i)not found|(manifest|name) unknown|no such manifest"
 _REGISTRY = re.compile(r"[A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*")
 
 
+class NotPublished(TaskError):
+    name: str
+
+
 def checked_registry(registry: str) -> str:
     if not _REGISTRY.fullmatch(registry := registry.strip().rstrip("/")):
         raise InputError(
@@ -24,7 +28,9 @@ def checked_registry(registry: str) -> str:
 
 
 def published_name(layer: Layer, registry: str | None) -> str:
-    return f"{registry + '/' if registry else ''}{REPOSITORY}:{_portable(layer).key}"
+    """A task's name goes to whichever image passed the screen, even one of an earlier date."""
+    tag = _portable(layer).key.replace("instance-", "screened-")
+    return f"{registry + '/' if registry else ''}{REPOSITORY}:{tag}"
 
 
 def _portable(layer: Layer) -> Layer:
@@ -45,7 +51,7 @@ class PublishedLayers(ABC):
     def published(self, name: str) -> Image | None: ...
 
     def find(self, layer: Layer) -> Image:
-        """Raises as a failed install does, so that the image as of the task's date is tried too."""
+        """Raises NotPublished, since there is nothing else to try."""
         name = published_name(layer, self.registry)
         if image := self.published(name):
             return image
@@ -53,7 +59,11 @@ class PublishedLayers(ABC):
         if not self.registry:
             remedy = "`fairtrial images build`; then load it on the nodes, or use --registry"
         reason = f"there is no image {name}. It is made by {remedy}"
-        raise InputError(reason) if layer is BASE else TaskError("install", reason, reason.encode())
+        if layer is BASE:
+            raise InputError(reason)
+        missing = NotPublished("image", reason, reason.encode())
+        missing.name = name
+        raise missing
 
     def base(self) -> Image:
         return self.find(BASE)
@@ -74,22 +84,21 @@ class PublishedLayers(ABC):
 class RegistryLayers(PublishedLayers):
     """A registry, reached through a Docker engine and with that engine's logins."""
 
-    def __init__(self, local: DockerLayers, registry: str, *, pull: bool = True) -> None:
+    def __init__(self, local: DockerLayers, registry: str | None) -> None:
         super().__init__(registry)
-        self._local, self._pull = local, pull
+        self._local = local
         self._pinned: dict[str, str] = {}
 
     def published(self, name: str) -> Image | None:
-        if (ref := self._by_digest(name)) is None:
-            return None
-        return self._local.outside(ref) if self._pull else Image(ref, ref)
+        ref = self.by_digest(name)
+        return self._local.outside(ref) if ref else None
 
-    def push(self, image: Image, layer: Layer) -> str:
+    def push(self, image_id: str, name: str) -> str:
         """Returns the reference by digest."""
-        name, api = published_name(layer, self.registry), self._local.api
+        api = self._local.api
         repository, _, tag = name.rpartition(":")
         with engine.engine_errors(f"pushing {name}"):
-            api.tag(image.id, repository, tag)
+            api.tag(image_id, repository, tag)
             try:
                 # A failure midway shows only in the stream of events.
                 for event in api.push(repository, tag, stream=True, decode=True):
@@ -97,11 +106,11 @@ class RegistryLayers(PublishedLayers):
                         raise InfrastructureError(f"pushing {name}: {event['error']}")
             finally:
                 api.remove_image(name, noprune=True)
-        if (ref := self._by_digest(name)) is None:
+        if (ref := self.by_digest(name)) is None:
             raise InfrastructureError(f"{name} was pushed, yet the registry does not have it")
         return ref
 
-    def _by_digest(self, name: str) -> str | None:
+    def by_digest(self, name: str) -> str | None:
         if name not in self._pinned:
             try:
                 with engine.engine_errors(f"looking for {name}"):

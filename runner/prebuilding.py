@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,7 +11,7 @@ from fairtrial.images.builder import runtime_layer
 from fairtrial.images.docker_layers import BASE, DockerLayers
 from fairtrial.images.environment import Image, RuntimeRecipe
 from fairtrial.images.layers import Layer
-from fairtrial.images.registry import RegistryLayers, published_name
+from fairtrial.images.registry import NotPublished, RegistryLayers, published_name
 from fairtrial.runner.bench import Bench
 from fairtrial.runner.config import cache_dir
 from fairtrial.runner.once import Once
@@ -31,18 +31,18 @@ class Built:
     state: Literal["ready", "pushed", "present", "bad"]
     # The image that a cluster needs, or for `bad`, the reason.
     detail: str
+    as_of: str | None = None
 
 
-class _RememberingLayers(DockerLayers):
-    """The builder hands back images, and their names in a registry come from their layers."""
+class _Inventory(RegistryLayers):
+    """Says what the registry has, without fetching it. With no registry, there is only the base."""
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(cache_dir(settings), settings.build_network)
-        self.layers: dict[str, Layer] = {}
-
-    def find(self, layer: Layer) -> Image | None:
-        self.layers[layer.key] = layer
-        return super().find(layer)
+    def published(self, name: str) -> Image | None:
+        if self.registry:
+            ref = self.by_digest(name)
+        else:
+            ref = name if name == published_name(BASE, None) else None
+        return Image(ref, ref) if ref else None
 
 
 def build_images(settings: Settings, push: str | None = None) -> Iterator[Built]:
@@ -66,52 +66,51 @@ def _runtimes(settings: Settings) -> dict[str, RuntimeRecipe]:
 
 class _Build:
     def __init__(self, settings: Settings, push: str | None, stack: ExitStack) -> None:
-        self._local = _RememberingLayers(settings)
-        self._registry = RegistryLayers(self._local, push, pull=False) if push else None
+        self._local = DockerLayers(cache_dir(settings), settings.build_network)
+        self._inventory = _Inventory(self._local, push)
         self._bench = stack.enter_context(Bench(settings, kind="docker"))
-        self._bench.builder.store = self._local
+        self._screen = Screen(self._bench)
         self._pushes = Once[str](capacity=1024)
-        self._screen, self._in_registry = Screen(self._bench), None
-        if self._registry:
-            # It finds a task's image just as a run on the cluster will.
-            looking = stack.enter_context(
-                Bench(dataclasses.replace(settings, max_disk=None), kind="docker")
-            )
-            looking.builder.store = self._registry
-            self._in_registry = Screen(looking)
+        # This one asks for a task's image just as a run on the cluster will.
+        unlimited = dataclasses.replace(settings, max_disk=None)
+        self._as_on_a_cluster = stack.enter_context(Bench(unlimited, kind="docker"))
+        self._as_on_a_cluster.builder.store = self._inventory
 
     def shared(self, subject: str, layer: Layer) -> Built:
-        if self._registry and (
-            found := self._registry.published(published_name(layer, self._registry.registry))
-        ):
+        name = published_name(layer, self._inventory.registry)
+        if self._inventory.registry and (found := self._inventory.published(name)):
             return Built(subject, "present", found.ref)
         try:
             image = self._local.base() if layer is BASE else self._bench.builder.image(layer)
         except TaskError as error:
             return Built(subject, "bad", error.reason)
-        return self._publish(subject, image, layer)
+        return self._publish(subject, image.id, name)
 
     def task(self, problem: Problem) -> Built:
-        task = problem.task.id
-        if self._in_registry:
-            with suppress(TaskError), self._in_registry.station(problem, whole=False) as station:
-                return Built(task, "present", station.environment.image)
         try:
-            with self._screen.station(problem) as station:
-                environment = station.environment
-                layer = self._local.layers[environment.image.rpartition(":")[2]]
-                # A cluster takes someone else's image as it is, and seals it in each sandbox.
-                if layer.kind in ("prebuilt", "tools") and isinstance(layer.parent, Image):
-                    return Built(task, "ready", layer.parent.ref)
-                return self._publish(task, Image(environment.image, environment.image_id), layer)
+            return self._task(problem)
         except TaskError as error:
-            return Built(task, "bad", error.reason)
+            return Built(problem.task.id, "bad", error.reason)
 
-    def _publish(self, subject: str, image: Image, layer: Layer) -> Built:
-        if registry := self._registry:
-            ref = self._pushes.get(layer.key, lambda: registry.push(image, layer))
+    def _task(self, problem: Problem) -> Built:
+        try:
+            image = self._as_on_a_cluster.prepare(problem).image
+        except NotPublished as missing:
+            name = missing.name
+        else:
+            if self._inventory.registry:
+                return Built(problem.task.id, "present", image)
+            with self._screen.station(problem):
+                return Built(problem.task.id, "ready", image)
+        with self._screen.station(problem) as station:
+            built = self._publish(problem.task.id, station.environment.image_id, name)
+            return dataclasses.replace(built, as_of=station.recipe.as_of)
+
+    def _publish(self, subject: str, image_id: str, name: str) -> Built:
+        if self._inventory.registry:
+            ref = self._pushes.get(name, lambda: self._inventory.push(image_id, name))
             return Built(subject, "pushed", ref)
-        if (name := published_name(layer, None)) != image.ref:
-            with engine.engine_errors(f"naming {name}"):
-                self._local.api.tag(image.id, *name.split(":"))
+        repository, tag = name.split(":")
+        with engine.engine_errors(f"naming {name}"):
+            self._local.api.tag(image_id, repository, tag)
         return Built(subject, "ready", name)

@@ -61,7 +61,8 @@ def build(
     any_bad = False
     for built in build_images(settings, push):
         any_bad |= (bad := built.state == "bad")
-        say(f"{built.state} {built.subject}{':' * bad} {' '.join(built.detail.split())}")
+        detail = " ".join(built.detail.split()) + (f" as of {built.as_of}" if built.as_of else "")
+        say(f"{built.state} {built.subject}{':' * bad} {detail}")
     raise typer.Exit(1 if any_bad else 0)
 
 

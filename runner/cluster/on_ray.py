@@ -14,6 +14,8 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+import cloudpickle
+
 import fairtrial
 from fairtrial.runner.account import RunAccount
 from fairtrial.runner.agent.protocol import RunStopped
@@ -52,6 +54,7 @@ class _Node(Load):
 class OnRay:
     def __init__(self, assignment: Assignment, account: RunAccount) -> None:
         self._assignment, self._account = assignment, account
+        self._pickled = cloudpickle.dumps(assignment)
         self._local = assignment.settings.ray == LOCAL
         self._nodes: list[_Node] = []
         # By Ray's id, the thread that serves each node, and when to try again those that failed.
@@ -68,10 +71,6 @@ class OnRay:
         self.session_slots = self.prepare_slots = 0
         with ExitStack() as stack:
             stack.enter_context(connected(assignment.settings.ray or LOCAL))
-            import ray.cloudpickle
-
-            self._dumps = ray.cloudpickle.dumps
-            self._pickled = self._dumps(assignment)
             stack.callback(self._end_actors)
             self._await_a_node()
             self._threads = [in_background(self._keep_dealing), in_background(self._keep_surveying)]
@@ -231,7 +230,7 @@ class OnRay:
                 node.preparing -= 1
             else:
                 node.sessions -= 1
-            outage = isinstance(outcome, InfrastructureError) or getattr(outcome, "outage", False)
+            outage = isinstance(outcome, InfrastructureError)
             node.faltered = time.monotonic() if outage else -math.inf
             self._changed.notify_all()
         if isinstance(outcome, Exception):
@@ -276,7 +275,7 @@ class OnRay:
             if isinstance(hands, bool):
                 return
             for node, jobs in hands.items():
-                node.actor.begin.remote(self._dumps(jobs))
+                node.actor.begin.remote(cloudpickle.dumps(jobs))
 
     def _deal(self) -> dict[_Node, list[tuple[int, Job]]]:
         nodes = sound(self._nodes)

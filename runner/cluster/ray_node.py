@@ -108,7 +108,7 @@ def _start(options: argparse.Namespace, folder: Path, ray_folder: Path) -> Any:
             # it is. Workers keep the real HOME, for the sake of git's and Docker's settings.
             (folder / "ray_bootstrap_config.yaml").write_text("{}")
             home, os.environ["HOME"] = str(Path.home()), str(folder)
-            super().start_head_processes()  # type: ignore[no-untyped-call]
+            super().start_head_processes()
             os.environ["HOME"] = home
 
         def start_api_server(self, **_: Any) -> None:
@@ -127,7 +127,7 @@ def _start(options: argparse.Namespace, folder: Path, ray_folder: Path) -> Any:
         plasma_directory=str(ray_folder),
         temp_dir=str(ray_folder),
         include_dashboard=False,
-        include_log_monitor=False,
+        include_log_monitor=False,  # type: ignore[arg-type]
         no_monitor=True,
         dashboard_agent_listen_port=0,
     )

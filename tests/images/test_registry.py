@@ -46,11 +46,12 @@ def states(done):
 @pytest.mark.docker
 def test_what_passes_the_screen_is_pushed_once_and_run_by_digest(cli, tmp_path, registry):
     base = make_repository(tmp_path)
+    other = make_repository(tmp_path, "other", FILES | {"other": ""})
     # The install works only as of a date, so the image of the second try is the one to push.
     install = ["--install", '[ -n "$UV_EXCLUDE_NEWER" ]']
     rows = [
         row(base, "dated", created_at="2024-01-02T00:00:00Z"),
-        row(base, "unsolved", created_at="2024-01-03T00:00:00Z", patch=diff(FILES, {"x": "x\n"})),
+        row(other, "unsolved", repo="acme/other", patch=diff(FILES, {"x": "x\n"})),
     ]
     options = ["--suite", write_lines(tmp_path / "rows.jsonl", rows)]
     options += [*offline_options(tmp_path)[:-2], *install]
@@ -58,6 +59,7 @@ def test_what_passes_the_screen_is_pushed_once_and_run_by_digest(cli, tmp_path, 
     first = cli("images", "build", *options, "--push", registry)
     assert states(first) == [["pushed", "base"], ["pushed", "dated"], ["bad", "unsolved"]], first
     assert first.returncode == 1
+    assert first.stdout.splitlines()[1].endswith(" as of 2024-01-02")
     pinned = first.stdout.splitlines()[1].split()[2]
     assert pinned.startswith(f"{registry}/fairtrial@sha256:")
 
@@ -75,7 +77,7 @@ def test_what_passes_the_screen_is_pushed_once_and_run_by_digest(cli, tmp_path, 
         subprocess.run(["docker", "rmi", pinned], capture_output=True, check=False)
     folder = RunFolder(tmp_path / "run")
     results = {each.task: each for each in folder.rows}
-    assert (results["dated"].outcome, folder.tasks["dated"].as_of) == ("pass", "2024-01-02")
+    assert results["dated"].outcome == "pass"
     assert results["unsolved"].outcome == "excluded"
     assert f"images build --push {registry}" in results["unsolved"].reason
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import sample_plugin
 from mock_model import MockModel, Say
 from outcomes import outcomes
 from projects import FIX, write_task
@@ -78,6 +79,7 @@ def test_losing_and_gaining_nodes_changes_no_outcome(cli, tmp_path):
 
         head = node()
         options = [*with_model(tmp_path, model), "--trials", 6]
+        options += ["--plugin", sample_plugin.__file__, "--metrics", "patch-bytes"]
         assert cli("run", *options, "--out", "alone").returncode == 0
         go_on.clear()
         address, _ = head.wait_until_up()
@@ -100,6 +102,7 @@ def test_losing_and_gaining_nodes_changes_no_outcome(cli, tmp_path):
 
     assert outcomes(tmp_path / "spread") == outcomes(tmp_path / "alone")
     assert {row[3] for row in outcomes(tmp_path / "spread")} == {"pass", "fail"}
+    assert all("patch-bytes" in row.metrics for row in RunFolder(tmp_path / "spread").rows)
     assert [spend.tokens for spend in RunFolder(tmp_path / "spread").lost] == [TOKENS_A_CALL] * 2
 
 
