@@ -25,7 +25,7 @@ def pod_spec(
     resources = {
         "limits": {
             "cpu": f"{spec.cpus:.3f}",
-            "memory": spec.memory,
+            "memory": str(spec.memory),
             "ephemeral-storage": options.disk,
         },
         "requests": _requests(spec, options),
@@ -46,7 +46,7 @@ def pod_spec(
         }
 
     volumes: list[Json] = [
-        {"name": "scratch", "emptyDir": {"medium": "Memory", "sizeLimit": SCRATCH_BYTES}}
+        {"name": "scratch", "emptyDir": {"medium": "Memory", "sizeLimit": str(SCRATCH_BYTES)}}
     ]
     mounts: list[Json] = [{"name": "scratch", "mountPath": SCRATCH_DIR}]
     before = []
@@ -96,8 +96,8 @@ def _requests(spec: SandboxSpec, options: Options) -> Json:
     memory = parse_quantity(options.memory_request or spec.memory * _MEMORY_REQUESTED)
     return {
         "cpu": f"{min(cpus, spec.cpus):.3f}",
-        "memory": int(min(memory, spec.memory)),
-        "ephemeral-storage": 0,
+        "memory": f"{min(memory, spec.memory):.0f}",
+        "ephemeral-storage": "0",
     }
 
 

@@ -36,7 +36,7 @@ def test_the_table_reaches_the_pod(tmp_path):
     assert (made["runtimeClassName"], made["nodeSelector"]) == ("gvisor", {"pool": "trials"})
     assert made["tolerations"] == [{"key": "spot", "operator": "Exists"}]
     requests = made["containers"][0]["resources"]["requests"]
-    assert (requests["cpu"], requests["memory"]) == ("2.000", 2**26)
+    assert (requests["cpu"], requests["memory"]) == ("2.000", "67108864")
     assert made["containers"][0]["env"][-1]["value"] == "$$(HOME)"
 
 
