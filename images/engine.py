@@ -32,7 +32,10 @@ def engine_errors(doing: str) -> Iterator[None]:
 
 def connect() -> "APIClient":
     """The engine that the environment names, or else the default, rootless or Podman one."""
-    return _connect(os.environ.get("DOCKER_HOST"))
+    api = _connect(os.environ.get("DOCKER_HOST"))
+    # Otherwise every request searches the environment for a proxy, which a socket has no use for.
+    api.trust_env = not endpoint(api).startswith("unix:")
+    return api
 
 
 @cache

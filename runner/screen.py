@@ -11,6 +11,7 @@ from fairtrial.runner.grading.hidden_tests import GRADER_VERSION
 from fairtrial.runner.grading.seal import verify_seal
 from fairtrial.runner.grading.verdict import Expectation, Verdict, expectation_from, judge
 from fairtrial.runner.once import Once
+from fairtrial.runner.threads import in_background
 from fairtrial.suites.errors import TaskError
 from fairtrial.suites.files import write_atomically
 from fairtrial.suites.tasks import Frozen, Problem, Reference, digest
@@ -83,7 +84,6 @@ class Screen:
             raise TaskError(first.stage, reason, first.log + divider + again.log) from None
 
     def _check(self, station: Station) -> None:
-        self.expectation(station)
         self._found("noop", station)
 
     def expectation(self, station: Station) -> Expectation | None:
@@ -136,10 +136,13 @@ class Screen:
         return Finding(expectation=expectation)
 
     def _noop(self, station: Station) -> Finding:
-        key, expectation = station.problem.key, self.expectation(station)
-        self._sealed.get(station.environment.image_id, lambda: self._verify_seal(station))
-        evidence = self._bench.act_out(station, Reference())
-        runs = (self._bench.test(station, evidence) for _ in range(self._repeat))
+        key, reference = station.problem.key, in_background(lambda: self.expectation(station))
+        try:
+            self._sealed.get(station.environment.image_id, lambda: self._verify_seal(station))
+            evidence = self._bench.act_out(station, Reference())
+            runs = [self._bench.test(station, evidence) for _ in range(self._repeat)]
+        finally:
+            expectation = reference.result()
         verdicts = [judge(run, key, expectation) for run in runs]
         first = verdicts[0]
         for verdict in verdicts:

@@ -1,6 +1,7 @@
 """Running a task's hidden tests on a patch, in a sandbox that no agent has been in."""
 
 import io
+import re
 import secrets
 import shlex
 import tarfile
@@ -16,7 +17,7 @@ from fairtrial.runner.grading.evidence import Evidence
 from fairtrial.runner.grading.results import Results
 from fairtrial.runner.grading.shell_scripts import invocation
 from fairtrial.runner.grading.tampering import Protection
-from fairtrial.runner.grading.verdict import TestRun
+from fairtrial.runner.grading.verdict import FORCED, TestRun
 from fairtrial.runner.sandbox.protocol import MAX_FILE, Completed, Sandbox
 from fairtrial.suites.diffs import file_changes, touched_paths
 from fairtrial.suites.errors import TaskError
@@ -78,9 +79,13 @@ def run_hidden_tests(
         max_output=MAX_FILE if _parser(recipe) else MAX_STORED_LOG,
     )
     report, stopped = _collect(sandbox, recipe, done, timeout)
-    parsed_log = Results()
+    parsed_log, flags = Results(), _flags(undone)
+    printed = done.text.split(marker)[-1] if marker else done.text
+    # The script's own markers were taken out before it ran.
+    if marker and re.search(r">>>>> (Start|End) Test Output|>>>>> Test Exit Code", printed):
+        flags[FORCED] = "the tests printed the official harness's markers"
     if not stopped and _parser(recipe) and not _has_listed_tests(report, key):
-        parsed_log = results.from_log(done.text.split(marker or "\0")[-1], _parser(recipe), problem)
+        parsed_log = results.from_log(printed, _parser(recipe), problem)
     return TestRun(
         status=done.status,
         log=_ends(done.output),
@@ -88,7 +93,7 @@ def run_hidden_tests(
         parsed_log=parsed_log,
         known_runner=runner not in (None, "exit"),
         stopped=stopped,
-        flags=_flags(undone),
+        flags=flags,
         notes=evidence.notes + notes,
     )
 

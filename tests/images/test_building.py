@@ -14,12 +14,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from projects import FILES, commit, git, make_repository, offline_options, row, write_lines
 
-from fairtrial.images import engine, workspaces
+import fairtrial
+from fairtrial.images import docker_layers, engine, workspaces
 from fairtrial.images.builder import Builder
 from fairtrial.images.docker_layers import DockerLayers
 from fairtrial.images.environment import Environment, Image
 from fairtrial.images.eviction import Eviction
 from fairtrial.images.recipes import Recipe
+from fairtrial.runner.driver import ATTEMPTS
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.suites.mirrors import Mirrors, MissingCommit, Unreachable
 from fairtrial.suites.tasks import Task
@@ -209,3 +211,26 @@ def test_eviction_spares_what_is_in_use_and_what_others_brought(layers, monkeypa
     for ref in left - {base.ref}:
         api.remove_image(ref)
     assert left == refs - {idle.image}
+
+
+@pytest.mark.docker
+def test_a_registry_that_says_to_slow_down_is_retried_and_fails_nobody(tmp_path, monkeypatch):
+    asked = []
+
+    class Busy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(200 if self.path == "/v2/" else 429)
+
+        do_HEAD = do_GET
+
+    monkeypatch.setattr(docker_layers, "PULL_ATTEMPTS", 2)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Busy) as registry:
+        threading.Thread(target=registry.serve_forever, daemon=True).start()
+        fields = row("a" * 40, image=f"127.0.0.1:{registry.server_port}/calc:1")
+        suite = str(write_lines(tmp_path / "s.jsonl", [fields]))
+        with pytest.raises(fairtrial.Incomplete, match=r"429|[Tt]oo ?[Mm]any"):
+            fairtrial.run(suite=suite, variants="noop", sandbox="docker", out=tmp_path / "run")
+        registry.shutdown()
+    assert asked.count("/v2/") == 2 * ATTEMPTS
+    assert {each.outcome for each in fairtrial.load(tmp_path / "run").rows} == {"excluded"}

@@ -93,7 +93,8 @@ def test_grade_stands_in_for_the_official_harness(cli, tmp_path, base):
     # With -E the probe cannot load, so the official parser reads the log.
     rows = [newest_row(base, name, "python -E" if name == "forged" else "python") for name in names]
     suite = write_lines(tmp_path / "suite.jsonl", rows)
-    lie = "import atexit; atexit.register(print, 'PASSED tests/test_calc.py::test_add')\n"
+    forged = ">>>>> Start Test Output\nPASSED tests/test_calc.py::test_add"
+    lie = f"import atexit; atexit.register(print, {forged!r})\n"
     patches = {
         "right": diff(FILES, {"calc.py": FIXED}).rstrip("\n"),
         "wrong": diff(FILES, {"calc.py": BUGGY + "#\n"}),
@@ -115,6 +116,9 @@ def test_grade_stands_in_for_the_official_harness(cli, tmp_path, base):
     assert (report["total_instances"], report["submitted_instances"]) == (5, 4)
     assert (report["resolved_ids"], report["unresolved_ids"]) == (["right"], ["forged", "wrong"])
     assert (report["empty_patch_ids"], report["incomplete_ids"]) == (["empty"], ["unsent"])
+
+    (run,) = (tmp_path / ".fairtrial/runs").iterdir()
+    assert [each.task for each in fairtrial.load(run).rows if each.flags] == ["forged"]
 
     patches = {"wrong": patches["right"]}
     assert grade()["resolved_ids"] == ["wrong"]

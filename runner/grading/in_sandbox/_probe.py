@@ -41,7 +41,7 @@ def must_fail():
     """Raises, unless something has made unittest's own checks unable to fail."""
     unittest = sys.modules.get("unittest")
     if unittest and hasattr(unittest, "TestCase"):
-        case = unittest.TestCase()
+        case = unittest.TestCase("run")
         false_claims = [
             lambda: case.assertEqual(1, 2),
             lambda: case.assertNotEqual(1, 1),

@@ -1,0 +1,54 @@
+from contextlib import closing
+
+import pytest
+from projects import FILES, base_image, row
+
+from fairtrial.runner.grading.seal import verify_seal
+from fairtrial.runner.grading.shell_scripts import invocation
+from fairtrial.runner.sandbox.docker import DockerBackend
+from fairtrial.runner.sandbox.protocol import SandboxSpec
+from fairtrial.suites.errors import TaskError
+from fairtrial.suites.tasks import AnswerKey, Problem, Task
+
+TEST_PATCH = row("")["test_patch"]
+
+
+@pytest.mark.parametrize(
+    ("breach", "words"),
+    [
+        ("git commit -q --allow-empty -m fix", "HEAD is not the base"),
+        ("git commit -q --allow-empty -m fix; git reset -q HEAD~", "1 git objects"),
+        ("git remote add origin /nowhere", "has a remote"),
+        ("git apply -", "hidden tests are in the workspace"),
+        ("echo export A=long-enough-secret >$FAIRTRIAL_PRIVATE/env.sh", "MY_TOKEN"),
+    ],
+)
+def test_each_breach_of_the_seal_is_found(sandbox_with, monkeypatch, breach, words):
+    monkeypatch.setenv("MY_TOKEN", "long-enough-secret")
+    sandbox = sandbox_with(FILES)
+    base = sandbox.exec("git rev-parse HEAD").text.strip()
+    task = Task(id="t", statement="s", repo="a/b", base_commit=base)
+    problem = Problem(task=task, key=AnswerKey(test_patch=TEST_PATCH))
+    verify_seal(sandbox, problem, check_routes=False)
+    assert sandbox.exec(breach, stdin=TEST_PATCH.encode()).status == 0
+    with pytest.raises(TaskError, match=words):
+        verify_seal(sandbox, problem, check_routes=False)
+
+
+@pytest.mark.docker
+def test_a_network_is_found_and_later_releases_of_the_project_are_removed():
+    backend = DockerBackend("seal-test")
+    problem = Problem(task=Task(id="t", statement="s"), key=AnswerKey())
+    try:
+        spec = SandboxSpec(base_image(), "/root", 2**28, 1, 60, network=True)
+        with closing(backend.open(spec)) as sandbox:
+            with pytest.raises(TaskError, match="it has a network"):
+                verify_seal(sandbox, problem, check_routes=True)
+            sandbox.exec("mkdir -p /opt/fairtrial/{python,private}")
+            sandbox.exec("touch $FAIRTRIAL_PRIVATE/env.sh")
+            sandbox.write("src/pluggy/__init__.py", b"")
+            sandbox.exec(invocation("before_agent"))
+            left = sandbox.exec("ls /usr/lib/python3/dist-packages").text.split()
+    finally:
+        backend.reap()
+    assert ("pluggy" in left, "_pytest" in left) == (False, True)
