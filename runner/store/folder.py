@@ -73,7 +73,12 @@ class RunFolder:
         return {row.key: (number, row) for number, row in enumerate(self.history())}
 
     def history(self) -> Iterator[Row]:
-        return self._lines(ROWS, Row)
+        # pydantic gives each row its own set of field names, which is a third of its memory.
+        shapes: dict[frozenset[str], set[str]] = {}
+        for row in self._lines(ROWS, Row):
+            shape = shapes.setdefault(frozenset(row.model_fields_set), row.model_fields_set)
+            object.__setattr__(row, "__pydantic_fields_set__", shape)
+            yield row
 
     @cached_property
     def tasks(self) -> dict[str, TaskRecord]:
