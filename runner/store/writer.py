@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,6 +36,8 @@ class RunWriter:
             self._lock.close()
             raise InputError(f"{path}: another fairtrial is writing this run") from None
         self._row_count = 0
+        # Sessions' files wait for the disk side by side, and are all there before their rows are.
+        self._savers, self._saving = ThreadPoolExecutor(16, "save"), list[Future[None]]()
         self.resuming = (path / folder.MANIFEST).exists()
         for name in _JOURNALS:
             if (path / name).exists() and not self.resuming:
@@ -69,6 +72,9 @@ class RunWriter:
         self._save(row, {folder.TEST_LOG: log})
 
     def _save(self, row: Row, files: dict[str, bytes]) -> None:
+        self._saving.append(self._savers.submit(self._save_now, row, files))
+
+    def _save_now(self, row: Row, files: dict[str, bytes]) -> None:
         home = self.path / folder.session_dir(row.key)
         with self._writing():
             for name, data in files.items():
@@ -106,9 +112,13 @@ class RunWriter:
         self._append(folder.SPEND, (spend for spend in spends if spend.tokens or spend.cost))
 
     def close(self) -> None:
+        self._savers.shutdown()
         self._lock.close()
 
     def _append(self, name: str, records: Iterable[BaseModel]) -> None:
+        for saving in self._saving:
+            saving.result()
+        self._saving.clear()
         if lines := "".join(_line(record) for record in records):
             with self._writing(), (self.path / name).open("ab") as journal:
                 journal.write(lines.encode())
