@@ -108,7 +108,7 @@ def _start(options: argparse.Namespace, folder: Path, ray_folder: Path) -> Any:
             # it is. Workers keep the real HOME, for the sake of git's and Docker's settings.
             (folder / "ray_bootstrap_config.yaml").write_text("{}")
             home, os.environ["HOME"] = str(Path.home()), str(folder)
-            super().start_head_processes()
+            super().start_head_processes()  # type: ignore[no-untyped-call]
             os.environ["HOME"] = home
 
         def start_api_server(self, **_: Any) -> None:
