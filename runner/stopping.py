@@ -2,9 +2,10 @@
 
 import random
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.store.rows import Row, SessionKey
@@ -20,7 +21,7 @@ class Stop(Frozen):
     reason: Reason
     boundary: float
     # Every task's first `rounds` trials, and the next trial of `next_round`.
-    rounds: int
+    rounds: Annotated[int, Field(ge=0, le=10**9)]
     next_round: tuple[str, ...]
     sessions: int
     # Zero for a comparison that went on to the last look.

@@ -1,5 +1,6 @@
 """Does jobs, the same way in the driver's process and in a Ray actor."""
 
+import math
 import platform
 
 from fairtrial.images.environment import Runtime
@@ -119,7 +120,13 @@ class Worker:
     def _judged(self, row: Row, problem: Problem, work: Finished, budget: Budget) -> Row:
         from fairtrial.runner.grading.judges import ask_judges
 
-        judgement = ask_judges(problem, work.evidence, self._settings, budget)
+        try:
+            judgement = ask_judges(problem, work.evidence, self._settings, budget)
+        except TaskError as error:
+            if row.outcome == "pass":
+                raise
+            # No answer from a judge could save work that has already failed.
+            return row.model_copy(update={"notes": (*row.notes, error.reason)})
         changes: dict[str, object] = {"judges": judgement.answers}
         if judgement.failure and row.outcome == "pass":
             changes |= {"outcome": "fail", "reason": judgement.failure}
@@ -130,7 +137,13 @@ class Worker:
         for name, metric in self._lineup.metrics.items():
             try:
                 if (value := metric(row, artifacts)) is not None:
-                    values[name] = float(value)
+                    values[name] = _finite(float(value))
             except Exception as error:  # A plugin's slip must not cost a paid session its row.
                 notes.append(f"the metric {name} raised {error!r}")
         return row.model_copy(update={"metrics": values, "notes": tuple(notes)})
+
+
+def _finite(value: float) -> float:
+    if not math.isfinite(value):
+        raise ValueError(f"{value} is no measurement")
+    return value

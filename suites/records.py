@@ -177,10 +177,11 @@ def csv_rows(
 
 
 def _rows_below(
-    path: Path, lines: Iterable[str], separator: str, header: list[str], header_line: int
+    path: Path, lines: io.StringIO, separator: str, header: list[str], header_line: int
 ) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    width = len(header)
+    width, text = len(header), lines.getvalue()
+    last_line = None if text.endswith(("\n", "\r")) else text.count("\n") + 1
     try:
         for raw in reader:
             cells = [cell.strip() for cell in raw]
@@ -190,6 +191,8 @@ def _rows_below(
             if len(cells) != width:
                 if any(cells[width:]):
                     raise InputError(f"{path}:{line}: {len(cells)} cells under {width} columns")
+                if len(cells) < width and line == last_line:
+                    raise InputError(f"{path}:{line}: the last row is short; is the file cut off?")
                 cells = (cells + [""] * width)[:width]
             yield line, cells
     except csv.Error as error:

@@ -11,6 +11,7 @@ A trace is a list of JSON objects, each with a `kind` and `at`, its seconds into
     end     stop, text, notes                     why the agent ended, and its closing message
 """
 
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -69,6 +70,8 @@ class Budget:
     usages: list[Usage] = field(default_factory=list)
     guards: dict[str, int] = field(default_factory=dict)
     trace: list[dict[str, Any]] = field(default_factory=list)
+    _waited_until: float = 0.0
+    _turn: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def tokens(self) -> int:
@@ -86,7 +89,11 @@ class Budget:
     def clock_stopped(self) -> Iterator[None]:
         began = time.monotonic()
         yield
-        self.waited += time.monotonic() - began
+        # Calls made side by side wait through the same seconds.
+        with self._turn:
+            now = time.monotonic()
+            self.waited += now - max(began, self._waited_until)
+            self._waited_until = now
         if self.waited > self.timeout:
             raise InfrastructureError(STARVED)
 

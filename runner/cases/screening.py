@@ -56,7 +56,9 @@ def _replays(bench: Bench, problem: Problem) -> dict[str, object]:
     idle_failed, claim_failed, echo_failed = map(_failed, (idle, claim, echo))
     fooled = sorted(idle_failed - (claim_failed & echo_failed))
     trouble = None
-    if idle.passed:
+    if broken := [each.reason for each in (idle, claim, echo) if each.check_broke]:
+        trouble = f"on doing nothing, {broken[0]}"
+    elif idle.passed:
         trouble = "doing nothing passes"
     elif fooled or claim.passed or echo.passed:
         trouble = f"refused: a bare claim of success fools {', '.join(fooled) or 'the checks'}"

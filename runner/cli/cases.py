@@ -1,5 +1,6 @@
 """`fairtrial cases ...`."""
 
+import dataclasses
 import shlex
 from collections import Counter
 from datetime import datetime
@@ -440,7 +441,7 @@ def capture(
 
 
 @command.command()
-@with_settings("install", "test_cmd", "image", "recipes", "as_of", "model", *SANDBOX, *SPENDING)
+@with_settings("install", "test_cmd", "image", "recipes", "as_of", *SANDBOX, *SPENDING)
 def mine(
     settings: Settings,
     repo: Annotated[Path, typer.Argument(help="A clone of the repository.")],
@@ -450,6 +451,7 @@ def mine(
         str | None, _option("Default: as in its origin's address.", "OWNER/NAME")
     ] = None,
     limit: Annotated[int | None, _option("Stop once the file has this many.", "N", min=1)] = None,
+    model: Annotated[str | None, _option("Rewrites the statements, at a cost.", "NAME")] = None,
 ) -> None:
     """Make SWE-bench-format instances from commits that change both code and tests.
 
@@ -460,6 +462,8 @@ def mine(
     """
     from fairtrial.runner.cases import mining
 
+    # Not the configuration's model, which is there for `run` and would be paid for unasked.
+    settings = dataclasses.replace(settings, model=model)
     counts: Counter[str] = Counter()
     for result in mining.mine(repo, since, out, settings, name, limit):
         if isinstance(result, mining.Mined):

@@ -41,8 +41,8 @@ def command(
 
     if json and markdown:
         raise InputError("choose one of --json and --markdown")
-    if html and html.resolve() in [source.resolve() for source in sources]:
-        raise InputError(f"--html: writing {html} would overwrite the results")
+    if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--html: {html} is not a page, and writing it would overwrite it")
     results = load(*sources).only(names(variants))
     conclusion = conclude(results, settings)
     report = conclusion.report

@@ -90,11 +90,16 @@ def _comparisons(
         if run.manifest.settings.get("stop_early") and names.get(run.manifest.baseline) == baseline
         for name in names.values()
     }
+    saving = {name: stop for name, stop in results.stops.items() if stop.saved}
+    cut_short = {*saving, *(stop.baseline for stop in saving.values())}
     comparisons = []
     for name, pair, finding in zip(references, pairs, compare(pairs, method), strict=True):
         comparison = _comparison(name, baseline, pair, finding, samples[name], references[name])
         if name in sequential:
             comparison = _under_early_stopping(comparison, pair, stops.get(name))
+        elif comparison.verdict != "inconclusive" and cut_short & {name, baseline}:
+            note = "--stop-early chose when to stop by another comparison, which biases this one"
+            comparison = replace(comparison, verdict="inconclusive", note=note)
         comparisons.append(comparison)
     return comparisons, pairs
 

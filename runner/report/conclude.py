@@ -27,6 +27,8 @@ def conclude(results: Results, settings: Settings) -> Conclusion:
     _check_pairings(settings)
     report = results.report(settings.baseline, method=settings.method, seed=settings.seed)
     if settings.gate:
+        if settings.gate.resolve() in [source.path.resolve() for source in results.sources]:
+            raise InputError("--gate: those are the results being gated; name an earlier run")
         gate = check_gate(results, report.totals, load(settings.gate), settings)
         report = replace(report, gate=gate)
     if settings.profile_out:
@@ -49,7 +51,10 @@ def check_decisions(settings: Settings) -> None:
         from fairtrial.runner.agent.variants import PRESETS
         from fairtrial.runner.report.profiles import ablations, read_profiles
 
-        ablations(name for given in settings.variants for name in PRESETS.get(given, [given]))
+        names = [name for given in settings.variants for name in PRESETS.get(given, [given])]
+        ablations(names)
+        if settings.stop_early and (settings.baseline or names[0]) != "full":
+            raise InputError("--profile-out with --stop-early needs --baseline full")
         read_profiles(settings.profile_out)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, TextIO
 
@@ -35,7 +36,8 @@ def write_jsonl(results: Results, out: TextIO) -> None:
 def write_csv(results: Results, out: TextIO) -> None:
     used = [name for name, column in results.columns.items() if any(map(_says_something, column))]
     extra = {
-        "group": results.groups,
+        "case_group": results.groups,
+        "planned": _unfinished(results),
         "stopped": results.stops,
         "benchmark_size": results.benchmark_sizes,
     }
@@ -74,18 +76,26 @@ def _rows(results: Results) -> Iterator[dict[str, Any]]:
     variants = map(rank.get, results.column("variant"))
     keys = list(zip(variants, results.column("task"), results.column("trial"), strict=True))
     groups = {task: group.model_dump() for task, group in results.groups.items()}
-    previous = None
+    previous, unfinished = None, _unfinished(results)
     for position in sorted(range(len(keys)), key=keys.__getitem__):
         row = {k: v for k, v in results.fields(position).items() if _says_something(v)}
         variant = row["variant"]
         if row["task"] in groups:
-            row["group"] = groups[row["task"]]
+            row["case_group"] = groups[row["task"]]
         if variant in results.benchmark_sizes:
             row["benchmark_size"] = results.benchmark_sizes[variant]
         if variant != previous and variant in results.stops:
             row["stopped"] = results.stops[variant].model_dump()
+        if variant != previous and variant in unfinished:
+            row["planned"] = unfinished[variant]
         previous = variant
         yield row
+
+
+def _unfinished(results: Results) -> dict[str, int]:
+    """The sessions planned for each variant that lacks some, lest its export look complete."""
+    present = Counter(results.column("variant"))
+    return {name: planned for name, planned in results.planned.items() if planned > present[name]}
 
 
 def _says_something(value: Any) -> bool:
@@ -94,5 +104,5 @@ def _says_something(value: Any) -> bool:
 
 def _cell(value: Any) -> Any:
     if isinstance(value, str):
-        return "'" * bool(FORMULA.match(value)) + printable(value)
+        return printable(FORMULA.sub("'", value))
     return json.dumps(value) if isinstance(value, (dict, list, tuple)) else value

@@ -42,7 +42,25 @@ def check_gate(results: Results, totals: Totals, saved: Results, settings: Setti
         notes.append(f"Left out, because their content changed: {listed(changed)}.")
     if unscreened:
         notes.append(f"Left out: {count(len(set(unscreened)), 'unscreened case')}.")
-    return Gate(str(settings.gate), checks, notes, *_result(checks, totals))
+    if one_sided := set(results.column("task")) ^ set(saved.column("task")):
+        notes.append(f"Left out, because only one run has them: {listed(sorted(one_sided))}.")
+    thin = [
+        check.variant
+        for check in checks
+        if check.tasks
+        and _is_thin(
+            new.everything(check.variant).within(counted),
+            old.everything(check.variant).within(was_counted),
+            check.tasks,
+        )
+    ]
+    return Gate(str(settings.gate), checks, notes, *_result(checks, totals, thin))
+
+
+def _is_thin(new: Sample, old: Sample, compared: int) -> bool:
+    """Whether exclusions, on either side, took over a fifth of what there was to compare."""
+    in_both = len({*new.tasks} & {*old.tasks})
+    return len(new.graded) * 5 < len(new) * 4 or compared * 5 < in_both * 4
 
 
 def _hashes(results: Results) -> dict[str, str]:
@@ -69,6 +87,9 @@ def _check(name: str, new: Sample, old: Sample, settings: Settings) -> GateCheck
             f"A solved task takes {cost.value:.0%} more tokens, over the "
             f"{settings.gate_cost:g}% allowed."
         )
+    if len(old.spending("tokens").values) and not len(new.spending("tokens").values):
+        unchecked = "Only the saved run has token counts, so cost was not compared."
+        (failures if settings.gate_strict else warnings).append(unchecked)
     if settings.gate_strict and -delta.low > tolerance:
         failures.append(f"--gate-strict needs a drop over {settings.gate_tol:g} to be ruled out.")
     unseen = f"Largest drop that it cannot rule out: {max(0, -delta.low) * 100:.1f} points."
@@ -78,7 +99,7 @@ def _check(name: str, new: Sample, old: Sample, settings: Settings) -> GateCheck
     return GateCheck(name, "warning" if warnings else "ok", note, len(differences), delta, cost)
 
 
-def _result(checks: list[GateCheck], totals: Totals) -> tuple[str, int]:
+def _result(checks: list[GateCheck], totals: Totals, thin: list[str]) -> tuple[str, int]:
     wanted = totals.planned - totals.saved
     missing = wanted - totals.passed - totals.failed
     if missing * 5 > wanted:
@@ -86,6 +107,8 @@ def _result(checks: list[GateCheck], totals: Totals) -> tuple[str, int]:
         return f"The gate cannot decide: {why}.", 3
     if failed := [check.variant for check in checks if check.status == "FAIL"]:
         return f"The gate failed for {listed(failed)}.", 1
+    if thin:
+        return f"The gate cannot decide: exclusions took over a fifth of {listed(thin)}.", 3
     if any(check.status == "no data" for check in checks):
         return "The gate cannot decide: there is no task in common.", 2
     if not any(check.tasks for check in checks):

@@ -50,11 +50,13 @@ def measure(interval: Interval | None, sign: str = "") -> str:
 
 
 def amount(number: float | None, sign: str = "") -> str:
-    """Three figures or more, never in scientific form."""
+    """Two figures or more, never in scientific form."""
     if number is None:
         return UNKNOWN
     size = abs(number)
-    decimals = 0 if size >= 100 or not size else 1 if size >= 10 else 2 if size >= 0.1 else 3
+    decimals = 0 if size >= 100 or not size else 1 if size >= 10 else 2
+    if 0 < size < 0.1:
+        decimals = min(12, 1 - math.floor(math.log10(size)))
     return f"{number:{sign}z,.{decimals}f}"
 
 

@@ -138,10 +138,10 @@ class Results:
     @cached_property
     def benchmark_sizes(self) -> dict[str, int]:
         return {
-            name: source.benchmark_size
+            names[own]: size
             for source, names in zip(self.sources, self.names, strict=True)
-            for name in names.values()
-            if source.benchmark_size
+            for own, size in source.benchmark_sizes.items()
+            if own in names
         }
 
     @property

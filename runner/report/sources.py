@@ -27,7 +27,7 @@ class Source:
     planned: dict[str, int]
     groups: dict[str, CaseGroup] = field(default_factory=dict)
     stops: dict[str, Stop] = field(default_factory=dict)
-    benchmark_size: int | None = None
+    benchmark_sizes: dict[str, int] = field(default_factory=dict)
     ignored_columns: tuple[str, ...] = ()
     run: RunFolder | None = None
 
@@ -57,10 +57,10 @@ def read_source(path: Path) -> Source:
     return Source(
         path,
         columns,
-        Counter(columns["variant"]),
-        groups=_taken(columns, "group", by="task"),
+        Counter(columns["variant"]) | Counter(_taken(columns, "planned", by="variant")),
+        groups=_taken(columns, "case_group", by="task"),
         stops=_taken(columns, "stopped", by="variant"),
-        benchmark_size=max(_taken(columns, "benchmark_size", by="variant").values(), default=None),
+        benchmark_sizes=_taken(columns, "benchmark_size", by="variant"),
         ignored_columns=ignored,
     )
 
@@ -84,7 +84,7 @@ def run_source(run: RunFolder) -> Source:
         planned,
         groups={name: task.group for name, task in manifest.tasks.items() if task.group},
         stops={name: Record(where, stop).parse(Stop) for name, stop in manifest.stopped.items()},
-        benchmark_size=manifest.benchmark_size,
+        benchmark_sizes=dict.fromkeys(planned, size) if (size := manifest.benchmark_size) else {},
         run=run,
     )
 
@@ -108,7 +108,9 @@ def _official_source(path: Path, record: Record) -> Source:
             reason = report.failure_reasons.get(task, fields.get("reason"))
             rows[task] = Row(task=task, variant=path.stem, trial=1, **fields | {"reason": reason})
     size = max(len(rows), report.total_instances or 0)
-    return Source(path, _columns(rows.values()), {path.stem: len(rows)}, benchmark_size=size)
+    return Source(
+        path, _columns(rows.values()), {path.stem: len(rows)}, benchmark_sizes={path.stem: size}
+    )
 
 
 def _harness_exclusion(scope: str, reason: str) -> dict[str, str]:

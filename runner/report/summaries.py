@@ -78,6 +78,9 @@ def cost_points(variants: list[VariantSummary]) -> dict[str, tuple[float, float]
         variant.name: (variant.pass_rate.value, cost.value)
         for variant in variants
         if (cost := variant.dollars_per_solved if dollars else variant.tokens_per_solved)
+        # `gold` calls no model, and would push every real variant off the front.
+        and variant.tokens_per_solved
+        and variant.tokens_per_solved.value
         and variant.pass_rate
     }
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Annotated, Any
 
-from pydantic import Field, FiniteFloat, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from fairtrial.runner.stopping import Stop
 from fairtrial.runner.store.rows import Row
@@ -21,7 +21,9 @@ Parser = Callable[[Any], Any]
 MAX_NAME_LENGTH = 500
 MAX_NUMBER = 10**15
 # Text that a spreadsheet would run. Exports put a quote before it, and reading takes that off.
-FORMULA = re.compile(r"'*\s*[=+\-@]")
+# Under another separator than ours, a cell also starts after a semicolon, tab or newline.
+FORMULA = re.compile(r"(^|(?<=[;\t\n]))(?=['\"]*\s*[=+\-@])")
+_GUARD = re.compile(r"(^|(?<=[;\t\n]))'(?=['\"]*\s*[=+\-@])")
 
 _OUTCOMES = {
     spelling: outcome
@@ -33,16 +35,17 @@ _OUTCOMES = {
     for spelling in spellings.split()
 }
 _NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
-_GROUPED = re.compile(r"[1-9]\d{0,2}([,'\s]\d{3})+(\.\d+)?")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,'\s])\d{3}(\1\d{3})*([.,]\d+)?")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _EXPONENT = re.compile(r"[\d.]+[eE][-+]?\d+")
 _KEY = ("task", "variant", "trial")
+_DOCUMENTED = {*_KEY, "outcome", "passed", "tokens", "cached_tokens", "seconds", "steps"}
 _NESTED: dict[str, Any] = {
     name: Row.model_fields[name].annotation for name in ("judges", "flags", "failed_tests")
 } | {
     "guards": dict[str, Annotated[int, Field(ge=0, le=MAX_NUMBER)]],
-    "metrics": dict[str, FiniteFloat],
-    "group": CaseGroup,
+    "metrics": dict[str, Annotated[float, Field(ge=-MAX_NUMBER, le=MAX_NUMBER)]],
+    "case_group": CaseGroup,
     "stopped": Stop,
 }
 
@@ -97,7 +100,7 @@ def _settle_outcome(record: Record, outcomes: list[Any], passes: list[Any], coun
 def _known_name(key: str, record: Record, known: dict[str, Parser]) -> str | None:
     if (name := fold(key)) in known:
         return name
-    absent = known.keys() - map(fold, record.fields)
+    absent = _DOCUMENTED - {*map(fold, record.fields)}
     if near := difflib.get_close_matches(name, absent, n=1, cutoff=0.82):
         raise InputError(f"{record.where}: {key}: unknown column (did you mean {near[0]!r}?)")
     return None
@@ -120,14 +123,14 @@ def _parsers() -> dict[str, Parser]:
             scalars[name] = _number(float)
         elif name not in scalars and name not in _NESTED:
             scalars[name] = _plain(field.annotation)
-    scalars["benchmark_size"] = _number(int)
+    scalars["benchmark_size"] = scalars["planned"] = _number(int)
     # The caches also make equal values share their memory.
     cached = {name: lru_cache(2**16, typed=True)(parse) for name, parse in scalars.items()}
     return cached | {name: _nested(kind) for name, kind in _NESTED.items()} | {"notes": _notes}
 
 
 def _unquoted(text: str) -> str:
-    return text[1:] if text.startswith("'") and FORMULA.match(text) else text
+    return _GUARD.sub("", text)
 
 
 def _name(value: Any) -> str | None:
@@ -156,7 +159,9 @@ def _number(kind: Any) -> Parser:
             if _AMBIGUOUS.fullmatch(value) and ("." if kind is int else ",") in value:
                 raise ValueError(f"{value!r} could be thousands or a fraction; write it plainly")
             grouped = _GROUPED.fullmatch(value)
-            value = re.sub(r"[,'\s]", "", value) if grouped else value.replace(",", ".")
+            if grouped and not (grouped[1] == "," and (grouped[3] or "").startswith(",")):
+                value = value.replace(grouped[1], "")
+            value = value.replace(",", ".")
             value = float(value) if _EXPONENT.fullmatch(value) else value
         return None if value is None or value != value else validate(value)
 

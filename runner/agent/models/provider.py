@@ -168,7 +168,12 @@ class Provider:
 
     def charge(self, api: Api, reply: Reply, response: httpx2.Response) -> None:
         characters = len(response.request.content) + len(reply.message.text)
-        self.meter.charge(self.usage(api, reply.body), characters // CHARACTERS_PER_TOKEN)
+        usage, estimate = self.usage(api, reply.body), characters // CHARACTERS_PER_TOKEN
+        self.meter.charge(usage, estimate)
+        if usage is None:
+            # The row's cost stays unknown, but the call must still count toward --max-cost.
+            budget, cost = self.meter.budget, self.spec.usage(estimate, 0, None).cost
+            budget.account.charge(budget.session, Usage(None, None, cost=cost))
 
     def masked(self, data: bytes) -> bytes:
         """Servers quote the key, above all when they turn it down."""

@@ -127,9 +127,12 @@ def _price_entry(key: str, settings: Settings) -> PriceEntry:
 
 def _base_url(provider: str, settings: Settings) -> str | None:
     variable = f"{provider.upper()}_BASE_URL"
-    if not (url := settings.base_url or os.environ.get(variable)):
+    # The server is --model's, and must not be sent another provider's key.
+    main = (settings.model or "").strip().lower().partition("/")[0]
+    given = settings.base_url if main == provider or main not in PROVIDERS else None
+    if not (url := given or os.environ.get(variable)):
         return None
-    where = "--base-url" if settings.base_url else variable
+    where = "--base-url" if given else variable
     try:
         parts = urlsplit(url)
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -27,6 +27,8 @@ def forbidden(api: Api, request: Json) -> str | None:
     for option in _OPTIONS:
         if request.get(option) not in (None, False, []):
             return f"the option `{option}`"
+    if request.get("n") not in (None, 1):
+        return "more than one reply to a call"
     return next(_forbidden_parts(api, request, 0), None)
 
 
@@ -36,9 +38,11 @@ def _forbidden_parts(api: Api, value: Any, depth: int) -> Iterator[str]:
     elif isinstance(value, list):
         for item in value:
             yield from _forbidden_parts(api, item, depth + 1)
-    # A past call's arguments are the model's own words, which the provider does not act on.
-    elif isinstance(value, dict) and value.get("type") != "tool_use":
+    elif isinstance(value, dict):
         for key, item in value.items():
+            # A past call's arguments are the model's own words, which the provider does not act on.
+            if depth and key == "input" and value.get("type") == "tool_use":
+                continue
             if key == "tools":
                 yield from _provider_tools(api, item or ())
             elif not isinstance(item, str):

@@ -52,6 +52,7 @@ class Proxy:
         self._last_cut: Fault | None = None
         # An API that the server is known to speak, or else the first that the agent tried.
         self._proven: Api | None = None
+        self._unserved: Fault | None = None
         self._first: Api | None = None
         self.stop_reason: str | None = None
 
@@ -88,6 +89,9 @@ class Proxy:
             raise self._fatal
         if self._last_cut:
             raise self._provider.outage(self._last_cut)
+        # An agent may try one API and fall back on another. With none served, it had no model.
+        if self._unserved and not self._proven:
+            raise self._provider.outage(self._unserved)
         if left and self._first:
             silence = time.monotonic() - min(exchange.last_heard for exchange in left)
             if silence > self._budget.timeout / 2 or not self._provider.answers(*self._control):
@@ -95,7 +99,7 @@ class Proxy:
 
     @property
     def _control(self) -> tuple[Api, Json]:
-        api = self._proven or self._first or CHAT
+        api = self._proven or (MESSAGES if self._provider.spec.provider == "anthropic" else CHAT)
         return api, api.smallest_request()
 
     def _handle(self, exchange: Exchange) -> None:
@@ -138,6 +142,12 @@ class Proxy:
         }
         if api is MESSAGES:
             headers.setdefault("anthropic-version", "2023-06-01")
+        if self._budget.max_tokens is not None:
+            left = self._budget.max_tokens - self._budget.tokens
+            for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"):
+                if isinstance(request.get(name), int):
+                    longest = max(left, self._provider.spec.entry.max_reply)
+                    request[name] = min(request[name], longest)
         # A Chat stream reports usage only if asked, in a chunk that the agent may not expect.
         options = request.get("stream_options")
         options = options if isinstance(options, dict) else {}
@@ -158,6 +168,7 @@ class Proxy:
         try:
             self._provider.request(api, request, forward, control=self._control, headers=headers)
         except Fault as fault:
+            self._unserved = fault if fault.status in (404, 405) else self._unserved
             self._budget.record("guard", name="provider", text=str(fault))
             exchange.answer(fault.status, fault.body.encode(), _FINAL)
         except Halt as halt:

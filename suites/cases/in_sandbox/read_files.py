@@ -5,7 +5,7 @@ import os
 import sys
 
 shared = json.load(sys.stdin)
-world = {}
+world = {path: None for path in shared if not os.path.isfile(path)}
 for folder, subfolders, names in os.walk("."):
     subfolders[:] = [name for name in subfolders if name not in (".git", "__pycache__")]
     for name in names:

@@ -33,7 +33,7 @@ def world(name, status):
 start = {"world": world("start", BROKE), "output": ""}
 end = {"world": world("end", 1), "output": read("output")}
 case = json.loads(read("case.json"))
-failures = []
+failures, broken = [], []
 for file_name in sorted(os.listdir(os.path.join(KEY, "checks"))):
     name = file_name[: -len(".py")]
     try:
@@ -43,10 +43,14 @@ for file_name in sorted(os.listdir(os.path.join(KEY, "checks"))):
             raise TypeError("expected (bool, detail), not %.80r" % (result,))
     except BaseException as error:
         traceback.print_exc()
-        finish(BROKE, "check %s raised %s: %.200s" % (name, type(error).__name__, error))
+        broken.append("check %s raised %s: %.200s" % (name, type(error).__name__, error))
+        continue
     print("\ncheck %s %s: %.500a" % (name, "passed" if result[0] else "failed", result[1]))
     if not result[0]:
         failures.append("%s: %s" % (name, result[1]))
 if failures:
     finish(1, "; ".join(failures))
+# Only now, or work that has plainly failed could escape into the ledger by upsetting a check.
+if broken:
+    finish(BROKE, broken[0])
 finish(0, "every check passed")

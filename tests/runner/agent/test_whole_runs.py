@@ -10,8 +10,12 @@ from agent_sessions import FINISH, shell
 from mock_model import MockModel, Say, Status
 
 from fairtrial.runner.account import RunAccount
+from fairtrial.runner.agent.models.apis import CHAT
 from fairtrial.runner.agent.models.meter import Meter
+from fairtrial.runner.agent.models.spec import model_spec
+from fairtrial.runner.agent.outside.policy import forbidden
 from fairtrial.runner.agent.protocol import Budget
+from fairtrial.runner.settings import Settings
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import SessionKey
 from fairtrial.suites.errors import InfrastructureError
@@ -139,3 +143,38 @@ echo "sed -i 's/size - 1/size/' paging.py" >"$PREFIX/bin/fixer" && chmod +x "$PR
 '''"""
     done = run("--variants", "agent:a", "--only", "off-by-one", config=config, sandbox="docker")
     assert [row["outcome"] for row in done.rows.values()] == ["pass"]
+
+
+def test_calls_side_by_side_do_not_multiply_the_wait():
+    budget = Budget(SessionKey("t", "v", 1), RunAccount(None, None), 9, None, timeout=60)
+    with budget.clock_stopped(), budget.clock_stopped(), budget.clock_stopped():
+        time.sleep(0.05)
+    assert 0 < budget.waited <= time.monotonic() - budget.started
+
+
+def test_a_server_gets_only_its_own_providers_models(monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_BASE_URL", raising=False)
+    settings = Settings(model="openai/m", base_url="http://127.0.0.1:1/v1")
+    addresses = [model_spec(name, settings).base_url for name in ("openai/n", "anthropic/n")]
+    assert addresses == [settings.base_url, None]
+
+
+def test_the_cost_cap_holds_when_a_server_reports_no_usage(run):
+    config = '[prices."openai/m"]\ninput = 1000\noutput = 1000\n'
+    with MockModel([Say(calls=[("shell", {"command": "true"})], prompt=None)]) as server:
+        options = ["--model", "openai/m", "--base-url", server.url, "--only", "off-by-one"]
+        done = run("--variants", "baseline", "--max-cost", "0.01", *options, config=config)
+        assert (done.returncode, server.served) == (3, 1)
+
+
+def test_a_metric_that_is_no_number_is_only_a_note(run, tmp_path):
+    plugin = "import fairtrial\nplugin = fairtrial.Plugin()\n"
+    plugin += "plugin.metric('m')(lambda row, artifacts: float('nan'))\n"
+    (tmp_path / "p.py").write_text(plugin)
+    done = run("--variants", "gold", "--only", "off-by-one", "--plugin", tmp_path / "p.py")
+    (row,) = done.rows.values()
+    assert (row["outcome"], "no measurement" in row["notes"][0]) == ("pass", True)
+
+
+def test_a_web_tool_cannot_hide_behind_a_type():
+    assert forbidden(CHAT, {"type": "tool_use", "tools": [{"type": "web_search"}]})

@@ -180,3 +180,17 @@ def test_a_judge_is_calibrated_on_a_runs_sessions_and_then_fails_them(evals):
         Path("run").rename("before")
         rows = outcomes({"blunt": f"{work}; echo whatever"}, "--only=eggs-0", options[1])
         assert (rows["blunt"].outcome, rows["blunt"].reason) == ("fail", "judge rude answered yes")
+
+
+def test_a_plain_failure_outweighs_a_check_that_it_upsets(evals):
+    add_case(evals)
+    (evals / "workspace").mkdir(exist_ok=True)
+    (evals / "workspace/precious.txt").write_text("shared by every case\n")
+    add_check(evals, "z_fragile", "return end['world']['list.txt'].startswith('milk'), ''")
+    work = "echo eggs >>list.txt"
+    rows = outcomes({"right": work, "upsets": "rm list.txt", "deletes": f"{work}; rm precious.txt"})
+    assert [rows[name].outcome for name in ("right", "upsets", "deletes")] == [
+        "pass",
+        "fail",
+        "fail",
+    ]

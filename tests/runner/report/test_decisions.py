@@ -129,3 +129,42 @@ def test_a_pilot_gives_the_plan_its_cost_and_noise(tmp_path):
     text = one_line(plan(Settings(model="sim", pilot=write_run(tmp_path, rows))))
     assert "going by the pilot: 15,600 tokens; $78.00" in text
     assert "Smallest detectable effect: 91 points" in text
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (full(1, excluded=99), full(1, 99)),
+        (
+            full(50) + full(500, variant="other"),
+            full(1, excluded=49) + full(500, variant="other"),
+        ),
+    ],
+)
+def test_a_gate_that_exclusions_left_little_to_compare_does_not_pass(gate, old, new):
+    assert gate(old, new).exit_status == 3
+
+
+def test_a_cost_that_cannot_be_compared_is_said(gate):
+    (check,) = gate(full(13), full(13, tokens=None)).report.gate.checks
+    assert (check.status, "cost was not compared" in check.note) == ("warning", True)
+
+
+def test_an_export_of_an_unfinished_run_does_not_pass_the_gate(tmp_path):
+    saved = write_lines(tmp_path / "old.jsonl", full(13))
+    with (tmp_path / "new.jsonl").open("w") as out:
+        write_jsonl(fairtrial.load(write_run(tmp_path / "new", full(13), trials=3)), out)
+    assert conclude(fairtrial.load(tmp_path / "new.jsonl"), Settings(gate=saved)).exit_status == 3
+    with pytest.raises(fairtrial.InputError, match="being gated"):
+        conclude(fairtrial.load(saved), Settings(gate=saved))
+
+
+def test_early_stopping_gives_no_verdict_on_a_pair_that_it_did_not_watch(tmp_path):
+    stop = {"baseline": "a", "reason": "better", "boundary": 3.0, "rounds": 1, "next_round": []}
+    rows = full(0, 30, variant="a") + full(30, variant="b")
+    run = write_run(tmp_path / "run", rows, stopped={"b": stop | {"sessions": 30, "saved": 60}})
+    verdicts = [fairtrial.load(run).report(name).comparisons[0].verdict for name in "ab"]
+    assert verdicts == ["better", "inconclusive"]
+    options = {"variants": ("all",), "stop_early": True, "profile_out": tmp_path / "p.json"}
+    with pytest.raises(fairtrial.InputError, match="--baseline full"):
+        check_decisions(Settings(**options))
