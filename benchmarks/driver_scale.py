@@ -19,13 +19,13 @@ from pathlib import Path
 from fairtrial.runner.cluster import on_ray
 from fairtrial.runner.cluster.actor import NodeActor
 from fairtrial.runner.config import load_settings
-from fairtrial.runner.execution import carry_out
+from fairtrial.runner.driving.execution import carry_out
 from fairtrial.runner.jobs import Prepare, Prepared, SessionResult
 from fairtrial.runner.run import plan_run
 from fairtrial.runner.store.folder import ROWS
 from fairtrial.runner.store.manifest import TaskRecord
 from fairtrial.runner.store.rows import Artifacts, Row
-from fairtrial.runner.worker import Worker
+from fairtrial.runner.working.worker import Worker
 
 TASKS, VARIANTS, JOBS = 500, ("noop", "gold"), 256
 

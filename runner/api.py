@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fairtrial.runner.config import load_settings
-from fairtrial.runner.execution import carry_out, default_folder
+from fairtrial.runner.driving.execution import carry_out, default_folder
 from fairtrial.runner.grade import grading_folder, plan_grading, write_official_reports
 from fairtrial.runner.progress import Progress
 from fairtrial.runner.report.results import Results, load

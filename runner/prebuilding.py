@@ -12,13 +12,13 @@ from fairtrial.images.docker_layers import BASE, DockerLayers
 from fairtrial.images.environment import Image, RuntimeRecipe
 from fairtrial.images.layers import Layer
 from fairtrial.images.registry import NotPublished, RegistryLayers, published_name
-from fairtrial.runner.bench import Bench
 from fairtrial.runner.config import cache_dir
-from fairtrial.runner.once import Once
-from fairtrial.runner.screen import Screen
 from fairtrial.runner.selection import select_problems
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.threads import in_order, usable_cpus
+from fairtrial.runner.working.bench import Bench
+from fairtrial.runner.working.once import Once
+from fairtrial.runner.working.screen import Screen
 from fairtrial.suites.errors import TaskError
 from fairtrial.suites.tasks import Problem
 

@@ -7,13 +7,13 @@ import tty
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
-from fairtrial.runner.bench import Bench
 from fairtrial.runner.config import load_settings
 from fairtrial.runner.sandbox.protocol import Sandbox, Stream
 from fairtrial.runner.selection import all_problems
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import SessionKey
 from fairtrial.runner.threads import in_background
+from fairtrial.runner.working.bench import Bench
 from fairtrial.suites.errors import InputError
 
 _NEEDED = (

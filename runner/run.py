@@ -7,8 +7,8 @@ from fairtrial.images import official
 from fairtrial.runner.agent.protocol import Lineup
 from fairtrial.runner.agent.variants import resolve_lineup
 from fairtrial.runner.config import load_recipes_for
-from fairtrial.runner.execution import Plan
-from fairtrial.runner.resume import new_manifest
+from fairtrial.runner.driving.execution import Plan
+from fairtrial.runner.driving.resume import new_manifest
 from fairtrial.runner.sandbox.choose import choose_sandbox
 from fairtrial.runner.selection import all_problems, narrow
 from fairtrial.runner.settings import Settings

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from fairtrial.runner.bench import Bench
 from fairtrial.runner.sandbox.choose import choose_sandbox
-from fairtrial.runner.screen import Screen
 from fairtrial.runner.selection import select_problems
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.threads import in_order, usable_cpus
+from fairtrial.runner.working.bench import Bench
+from fairtrial.runner.working.screen import Screen
 from fairtrial.suites.errors import TaskError
 from fairtrial.suites.tasks import Problem
 

@@ -7,12 +7,12 @@ from datetime import datetime
 from pathlib import Path
 
 from fairtrial.runner.agent.protocol import Budget
-from fairtrial.runner.bench import Bench
 from fairtrial.runner.cases.spending import standalone_budget
 from fairtrial.runner.grading.judges import complete
 from fairtrial.runner.grading.results import PASSED
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.threads import in_order, usable_cpus
+from fairtrial.runner.working.bench import Bench
 from fairtrial.suites.audit.statement import statement_leak
 from fairtrial.suites.cases.history import Dropped, candidates, open_repository, repository_name
 from fairtrial.suites.errors import InputError, TaskError

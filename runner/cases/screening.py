@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from fairtrial.runner.bench import Bench
 from fairtrial.runner.grading.verdict import Verdict
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.threads import in_order, usable_cpus
+from fairtrial.runner.working.bench import Bench
 from fairtrial.suites.cases.case import Case, Screen, now
 from fairtrial.suites.cases.problems import screen_key, unjudged_problem
 from fairtrial.suites.cases.suite import Suite

@@ -1,8 +1,8 @@
 """Model calls that are made outside a run, under the same rate limit and cost cap."""
 
-from fairtrial.runner.account import RunAccount
 from fairtrial.runner.agent.models.spec import model_spec
 from fairtrial.runner.agent.protocol import Budget
+from fairtrial.runner.driving.account import RunAccount
 from fairtrial.runner.grading.judges import require_reachable
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.store.rows import SessionKey

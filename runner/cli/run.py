@@ -12,7 +12,7 @@ from fairtrial.runner.settings import Settings
 from fairtrial.suites.errors import InputError
 
 if TYPE_CHECKING:
-    from fairtrial.runner.execution import Plan
+    from fairtrial.runner.driving.execution import Plan
 
 
 @with_settings(
@@ -29,7 +29,7 @@ def command(settings: Settings) -> None:
 
     Example: fairtrial run --suite tasks.jsonl --variants baseline,full --model openai/gpt-5
     """
-    from fairtrial.runner.execution import default_folder
+    from fairtrial.runner.driving.execution import default_folder
     from fairtrial.runner.run import paid_models, plan_run
 
     plan = plan_run(settings, warn)
@@ -53,7 +53,7 @@ def command(settings: Settings) -> None:
 
 def run_and_report(plan: "Plan", path: Path, confirm: Callable[[int], None]) -> int:
     """Returns the exit status."""
-    from fairtrial.runner.execution import Incomplete, carry_out
+    from fairtrial.runner.driving.execution import Incomplete, carry_out
     from fairtrial.runner.report.live import LiveView
 
     incomplete = None

@@ -96,7 +96,7 @@ class NodeActor:
         return fairtrial.__version__
 
     def start(self, pickled: bytes) -> Mapping[str, str] | FairtrialError:
-        from fairtrial.runner.worker import Worker
+        from fairtrial.runner.working.worker import Worker
 
         assignment: Assignment = pickle.loads(pickled)
         limits = (assignment.settings.max_cost, assignment.settings.requests_per_minute)

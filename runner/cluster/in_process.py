@@ -9,7 +9,7 @@ from fairtrial.runner.agent.protocol import Account
 from fairtrial.runner.cluster import capacity
 from fairtrial.runner.jobs import Assignment, Job, Result
 from fairtrial.runner.threads import in_background, usable_cpus
-from fairtrial.runner.worker import Worker
+from fairtrial.runner.working.worker import Worker
 
 
 class InProcess:

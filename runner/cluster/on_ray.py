@@ -17,12 +17,12 @@ from typing import Any
 import cloudpickle
 
 import fairtrial
-from fairtrial.runner.account import RunAccount
 from fairtrial.runner.agent.protocol import RunStopped
 from fairtrial.runner.cluster import capacity
 from fairtrial.runner.cluster.actor import Charge, Done, NodeActor, TurnWanted
 from fairtrial.runner.cluster.connection import LOCAL, connected
 from fairtrial.runner.cluster.placement import Backlog, Load, node_to_prepare_on, sound
+from fairtrial.runner.driving.account import RunAccount
 from fairtrial.runner.jobs import Assignment, Job, Prepare, Result
 from fairtrial.runner.threads import in_background
 from fairtrial.suites.errors import FairtrialError, InfrastructureError, InputError

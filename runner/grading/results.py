@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from fairtrial.suites.errors import TaskError
 from fairtrial.suites.tasks import Problem
@@ -109,7 +110,8 @@ def from_junit(report: bytes) -> Results:
         root = JUnitXml.fromstring(report)
     except (SyntaxError, LookupError, ValueError, JUnitXmlError):
         return results
-    for suite, cases in [(root, root.iterchildren(TestCase)), *((each, each) for each in root)]:
+    groups: list[tuple[Any, Any]] = [(root, root.iterchildren(TestCase))]
+    for suite, cases in groups + [(each, each) for each in root]:
         for case in cases:
             kinds = {"skipped" if isinstance(each, Skipped) else "failed" for each in case.result}
             owner, name = case.classname or "", case.name or ""

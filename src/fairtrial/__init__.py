@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from fairtrial.runner.agent.guards.hooks import Guard as Guard
     from fairtrial.runner.api import grade as grade
     from fairtrial.runner.api import run as run
-    from fairtrial.runner.execution import Incomplete as Incomplete
+    from fairtrial.runner.driving.execution import Incomplete as Incomplete
     from fairtrial.runner.registry import Plugin as Plugin
     from fairtrial.runner.report.model import Report as Report
     from fairtrial.runner.report.results import Results as Results
@@ -28,7 +28,7 @@ _HOMES = {
     "Call": "runner.agent.conversation",
     "FairtrialError": "suites.errors",
     "Guard": "runner.agent.guards.hooks",
-    "Incomplete": "runner.execution",
+    "Incomplete": "runner.driving.execution",
     "InputError": "suites.errors",
     "Plugin": "runner.registry",
     "Report": "runner.report.model",

@@ -21,7 +21,7 @@ from fairtrial.images.docker_layers import DockerLayers
 from fairtrial.images.environment import Environment, Image
 from fairtrial.images.eviction import Eviction
 from fairtrial.images.recipes import Recipe
-from fairtrial.runner.driver import ATTEMPTS
+from fairtrial.runner.driving.driver import ATTEMPTS
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.suites.mirrors import Mirrors, MissingCommit, Unreachable
 from fairtrial.suites.tasks import Task

@@ -18,11 +18,11 @@ from projects import (
 
 import fairtrial
 from fairtrial.images import engine
-from fairtrial.runner.bench import Bench
 from fairtrial.runner.config import load_settings
-from fairtrial.runner.schedule import Schedule
-from fairtrial.runner.screen import Screen
+from fairtrial.runner.driving.schedule import Schedule
 from fairtrial.runner.store.rows import SessionKey
+from fairtrial.runner.working.bench import Bench
+from fairtrial.runner.working.screen import Screen
 from fairtrial.suites.errors import TaskError
 from fairtrial.suites.load import load_cases
 

@@ -9,12 +9,12 @@ import pytest
 from agent_sessions import FINISH, shell
 from mock_model import MockModel, Say, Status
 
-from fairtrial.runner.account import RunAccount
 from fairtrial.runner.agent.models.apis import CHAT
 from fairtrial.runner.agent.models.meter import Meter
 from fairtrial.runner.agent.models.spec import model_spec
 from fairtrial.runner.agent.outside.policy import forbidden
 from fairtrial.runner.agent.protocol import Budget
+from fairtrial.runner.driving.account import RunAccount
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import SessionKey

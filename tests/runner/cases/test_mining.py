@@ -110,7 +110,8 @@ def test_a_test_that_wavers_drops_its_commit(shop, mined, monkeypatch):
     # Sandboxes share no state, so a real test cannot be made to waver on cue.
     runs = iter(["passed", "failed", "failed"])
     monkeypatch.setattr(
-        "fairtrial.runner.bench.Bench.replay", lambda *_: SimpleNamespace(results={"t": next(runs)})
+        "fairtrial.runner.working.bench.Bench.replay",
+        lambda *_: SimpleNamespace(results={"t": next(runs)}),
     )
     assert [result.reason for result in mined(shop)] == [
         "flaky: t passes on one run and not on the next"

@@ -4,12 +4,12 @@ import pytest
 from projects import BUGGY, FILES, FIXED, NEW_TESTS, OLD_TESTS, PYTEST, diff
 
 from fairtrial.images import bubblewrap
-from fairtrial.runner.bench import Bench
-from fairtrial.runner.grader import Grader
 from fairtrial.runner.grading.evidence import Evidence
 from fairtrial.runner.grading.results import from_junit
-from fairtrial.runner.screen import Screen
 from fairtrial.runner.settings import Settings
+from fairtrial.runner.working.bench import Bench
+from fairtrial.runner.working.grader import Grader
+from fairtrial.runner.working.screen import Screen
 from fairtrial.suites.errors import TaskError
 from fairtrial.suites.tasks import AnswerKey, Problem, Reference, Task
 

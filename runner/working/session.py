@@ -5,13 +5,13 @@ from typing import Any
 
 from fairtrial.images.environment import Runtime
 from fairtrial.runner.agent.protocol import Briefing, Budget, Ending, Usage, Variant
-from fairtrial.runner.bench import Bench, Station, gather_evidence, observe_start
 from fairtrial.runner.grading.evidence import Evidence
 from fairtrial.runner.grading.session_audit import audit_session
 from fairtrial.runner.grading.verdict import Verdict
 from fairtrial.runner.jobs import Finished
 from fairtrial.runner.sandbox.protocol import SandboxWrecked
 from fairtrial.runner.store.rows import Row
+from fairtrial.runner.working.bench import Bench, Station, gather_evidence, observe_start
 from fairtrial.suites.tasks import Problem
 
 WRECKED = "wrecked"

@@ -13,18 +13,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from fairtrial.images.recipes import Recipes
-from fairtrial.runner.account import RunAccount
 from fairtrial.runner.agent.protocol import Lineup
+from fairtrial.runner.driving.account import RunAccount
+from fairtrial.runner.driving.resume import extended
+from fairtrial.runner.driving.work_left import WorkLeft, work_left
 from fairtrial.runner.jobs import Assignment, Executor, Finished
 from fairtrial.runner.progress import Progress, Watcher
-from fairtrial.runner.resume import extended
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.store import folder
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.manifest import Manifest, Spend
 from fairtrial.runner.store.rows import Outcome, Row, SessionKey
 from fairtrial.runner.store.writer import RunWriter
-from fairtrial.runner.work_left import WorkLeft, work_left
 from fairtrial.suites.errors import FairtrialError, InfrastructureError
 from fairtrial.suites.tasks import Problem
 
@@ -115,9 +115,9 @@ class _Work:
 
     def drive(self, left: WorkLeft, writer: RunWriter, watcher: Watcher) -> str | None:
         todo, kept = left.sessions, left.kept
-        from fairtrial.runner.driver import Driver
-        from fairtrial.runner.recorder import Recorder
-        from fairtrial.runner.schedule import Schedule
+        from fairtrial.runner.driving.driver import Driver
+        from fairtrial.runner.driving.recorder import Recorder
+        from fairtrial.runner.driving.schedule import Schedule
 
         plan, settings, early_stop = self.plan, self.plan.settings, self.plan.early_stop
         account = RunAccount(settings.requests_per_minute, settings.max_cost)

@@ -5,7 +5,7 @@ import traceback
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
-from fairtrial.runner.account import RunAccount
+from fairtrial.runner.driving.account import RunAccount
 from fairtrial.runner.jobs import Finished, Prepared, SessionResult
 from fairtrial.runner.progress import Progress, Watcher
 from fairtrial.runner.store import folder

@@ -4,10 +4,7 @@ import math
 import platform
 
 from fairtrial.images.environment import Runtime
-from fairtrial.runner import session
 from fairtrial.runner.agent.protocol import Account, Budget, Variant
-from fairtrial.runner.bench import Bench, Station
-from fairtrial.runner.grader import Grader
 from fairtrial.runner.jobs import (
     Assignment,
     Finished,
@@ -18,10 +15,13 @@ from fairtrial.runner.jobs import (
     Session,
     SessionResult,
 )
-from fairtrial.runner.once import Once
-from fairtrial.runner.screen import Screen
 from fairtrial.runner.store.manifest import TaskRecord
 from fairtrial.runner.store.rows import Artifacts, Row
+from fairtrial.runner.working import session
+from fairtrial.runner.working.bench import Bench, Station
+from fairtrial.runner.working.grader import Grader
+from fairtrial.runner.working.once import Once
+from fairtrial.runner.working.screen import Screen
 from fairtrial.suites.audit.statement import statement_leak
 from fairtrial.suites.errors import InputError, TaskError
 from fairtrial.suites.tasks import Problem

@@ -3,11 +3,11 @@
 import dataclasses
 import hashlib
 
-from fairtrial.runner.bench import Bench, Station
 from fairtrial.runner.grading.evidence import Evidence
 from fairtrial.runner.grading.verdict import Verdict, judge, stands_alone
-from fairtrial.runner.once import Once
-from fairtrial.runner.screen import Screen, may_drift
+from fairtrial.runner.working.bench import Bench, Station
+from fairtrial.runner.working.once import Once
+from fairtrial.runner.working.screen import Screen, may_drift
 from fairtrial.suites.errors import TaskError
 
 EMPTY_PATCH = "the patch is empty"

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from fairtrial.runner.account import RunAccount
 from fairtrial.runner.agent.protocol import RunStopped
+from fairtrial.runner.driving.account import RunAccount
+from fairtrial.runner.driving.recorder import Recorder
+from fairtrial.runner.driving.schedule import Schedule
 from fairtrial.runner.grading.evidence import stored_evidence
 from fairtrial.runner.jobs import Executor, Finished, Job, Prepare, Prepared, Result, Session
 from fairtrial.runner.progress import Watcher
-from fairtrial.runner.recorder import Recorder
-from fairtrial.runner.schedule import Schedule
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import SessionKey
 from fairtrial.runner.store.writer import RunWriter

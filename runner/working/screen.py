@@ -6,12 +6,12 @@ from contextlib import contextmanager
 
 from fairtrial.images.environment import Environment
 from fairtrial.images.recipes import NOW, Recipe
-from fairtrial.runner.bench import Bench, Station
 from fairtrial.runner.grading.hidden_tests import GRADER_VERSION
 from fairtrial.runner.grading.seal import verify_seal
 from fairtrial.runner.grading.verdict import Expectation, Verdict, expectation_from, judge
-from fairtrial.runner.once import Once
 from fairtrial.runner.threads import in_background
+from fairtrial.runner.working.bench import Bench, Station
+from fairtrial.runner.working.once import Once
 from fairtrial.suites.errors import TaskError
 from fairtrial.suites.files import write_atomically
 from fairtrial.suites.tasks import Frozen, Problem, Reference, digest

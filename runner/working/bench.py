@@ -23,10 +23,10 @@ from fairtrial.runner.grading.evidence import Evidence
 from fairtrial.runner.grading.hidden_tests import run_hidden_tests
 from fairtrial.runner.grading.shell_scripts import invocation
 from fairtrial.runner.grading.verdict import TestRun, Verdict, judge
-from fairtrial.runner.once import Once
 from fairtrial.runner.sandbox.choose import choose_sandbox, open_backend
 from fairtrial.runner.sandbox.protocol import MAX_FILE, Sandbox, SandboxSpec, SandboxWrecked
 from fairtrial.runner.settings import Settings
+from fairtrial.runner.working.once import Once
 from fairtrial.suites.errors import InfrastructureError, TaskError
 from fairtrial.suites.mirrors import Mirrors
 from fairtrial.suites.tasks import Problem, Reference
