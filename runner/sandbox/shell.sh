@@ -6,7 +6,7 @@
 #
 # Short commands are served by builtins alone, since starting a program costs more than all the rest.
 exec 2>/dev/null
-_workdir=$1 _lifetime=$2 _isolated=$3 _count=0 _groups= _locale=${LC_ALL-}
+_workdir=$1 _lifetime=$2 _isolated=$3 _count=0 _groups= _setup= _locale=${LC_ALL-}
 set --
 set -m
 LC_ALL=C
@@ -33,10 +33,12 @@ while :; do
     continue
   fi
 
+  [ -n "$_setup" ] || [ ! -f "$FAIRTRIAL_PRIVATE/env.sh" ] ||
+    IFS= read -r -d '' _setup <"$FAIRTRIAL_PRIVATE/env.sh"
   (
     unset _nonce _closing LC_ALL
     [ -z "$_locale" ] || export LC_ALL=$_locale
-    [ ! -f "$FAIRTRIAL_PRIVATE/env.sh" ] || . "$FAIRTRIAL_PRIVATE/env.sh"
+    eval "$_setup"
     cd "$_workdir" 2>/dev/null || cd "$FAIRTRIAL_SCRATCH"
     eval "$_command"
   ) <"$_input" >"$_output" 2>&1 &
@@ -50,21 +52,22 @@ while :; do
   wait "$_watchdog"
   kill -0 -- "-$_job" && _groups="$_groups -$_job"
 
-  _text=
-  if [ ! -f "$_output" ]; then
-    _total=0
-  elif IFS= read -r -d '' -n $((_cap < 32768 ? _cap + 1 : 32768)) _text <"$_output"; then
-    # It is long, or holds a NUL, which a shell variable cannot.
-    _total=$(wc -c <"$_output")
-    if ((_total <= _cap)); then
-      head -c "$((_total))" "$_output"
-    else
-      head -c $((_cap / 2)) "$_output"
-      tail -c $((_cap - _cap / 2)) "$_output" | head -c $((_cap - _cap / 2))
-    fi
-  else
-    _total=${#_text}
+  # A variable cannot hold a NUL, so short output is read as the pieces between them.
+  _pieces=() _text= _total=0 _short=$((_cap < 32768 ? _cap + 1 : 32768))
+  [ ! -f "$_output" ] || while ((_total < _short && ${#_pieces[@]} < 256)) &&
+    IFS= read -r -d '' -n $((_short - _total)) _text; do
+    _pieces+=("$_text")
+    ((_total += ${#_text} + 1))
+  done <"$_output"
+  if ((_total < _short && ${#_pieces[@]} < 256)); then
+    ((${#_pieces[@]} == 0)) || printf '%s\0' "${_pieces[@]}"
     printf %s "$_text"
+    ((_total += ${#_text}))
+  elif _total=$(wc -c <"$_output") && ((_total <= _cap)); then
+    head -c "$((_total))" "$_output"
+  else
+    head -c $((_cap / 2)) "$_output"
+    tail -c $((_cap - _cap / 2)) "$_output" | head -c $((_cap - _cap / 2))
   fi
   [ ! -f "$_output" ] || : >"$_output"
   ((_size)) && : >"$_input"

@@ -44,6 +44,7 @@ class Conformance:
     def test_any_bytes_pass_through_unchanged(self, sandbox):
         generator = random.Random(1)
         samples = [generator.randbytes(size) for size in (0, 1, 255, 32767, 32768, 32769, 200_000)]
+        samples += [b"\0", b"a\0\0b\0", b"\0" * 255, b"\0" * 256, b"x" * 32767 + b"\0"]
         samples += [b"a\r\nb\r\n", b"\n\n", b"\\ \x01\x7f\xe2 ", "é".encode() * 20_000]
         for data in samples:
             assert sandbox.exec("cat", stdin=data).output == data
