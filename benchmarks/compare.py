@@ -75,7 +75,7 @@ WORK = {
         64,
         Contender("fairtrial", stage.fairtrial_grading, 4),
         *floors("grading"),
-        *(Contender("swebench", stage.swebench, workers, "swebench") for workers in (4, 32, 64)),
+        *(Contender("swebench", stage.swebench, workers, "swebench") for workers in (4, 64)),
     ),
     "waiting": (200, Contender("fairtrial", waiting, 200)),
 }
