@@ -70,7 +70,8 @@ class TestKubernetes(Conformance):
 
     def test_orphans_are_reaped(self, sandbox):
         sandbox.exec("(sleep 0.05 &) ; sleep 0.5")
-        assert "Z" not in sandbox.exec("ps -eo stat").text
+        # The first process reaps once a second.
+        eventually(lambda: "Z" not in sandbox.exec("ps -eo stat").text)
 
     def test_a_stream_carries_megabytes_both_ways_at_once(self, sandbox):
         data = random.Random(4).randbytes(16 * 2**20)
