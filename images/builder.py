@@ -32,8 +32,8 @@ DEFAULT_PYTHON = "3.11"
 DEFAULT_INSTALL = "[ ! -f setup.py ] && [ ! -f pyproject.toml ] || pip install -e ."
 # The Python that projects of each period were tested on, for when a recipe names none.
 _PYTHON_BEFORE = (("2019-01-01", "3.6"), ("2020-07-01", "3.7"), ("2022-11-01", "3.9"))
-# A failed install is remembered, so that the next run does not wait for it again.
-_FAILURE_SECONDS = 24 * 3600
+# A failed install or screen is remembered for this long, since it may have been a passing fault.
+FAILURE_SECONDS = 24 * 3600
 _TOOLCHAIN = Layer("toolchain", None)
 
 
@@ -42,7 +42,7 @@ class Builder:
         self, store: LayerStore, mirrors: Mirrors, cache: Path, *, retry_failures: bool = False
     ) -> None:
         self.store, self._mirrors, self._cache = store, mirrors, cache
-        self._failures_since = time.time() - (0 if retry_failures else _FAILURE_SECONDS)
+        self._failures_since = time.time() - (0 if retry_failures else FAILURE_SECONDS)
 
     def environment(self, task: Task, recipe: Recipe) -> Environment:
         if task.repo is None:

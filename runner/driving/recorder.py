@@ -41,7 +41,7 @@ class Recorder:
         self._lost: list[Spend] = []
         # An outage's exclusions wait here, by what they have in common, until a success shows
         # them to be isolated. If the run stops instead, they are marked for a resume to redo.
-        self._held: dict[str, list[list[Row]]] = defaultdict(list)
+        self._held: dict[str, list[Row]] = defaultdict(list)
         self._streaks: Counter[str] = Counter()
         self._succeeded: set[str] = set()
         self._warned: set[str] = set()
@@ -102,7 +102,7 @@ class Recorder:
             self._watcher.say(f"excluded {task}: {error}")
             self._rows += rows
         else:
-            self._held[""].append(rows)
+            self._held[""] += rows
             self._outage("", str(error))
 
     def exclude_session(self, problem: Problem, key: SessionKey, error: Exception) -> None:
@@ -113,15 +113,15 @@ class Recorder:
         if isinstance(error, TaskError):
             self._rows.append(row)
         else:
-            self._held[key.variant].append([row])
+            self._held[key.variant].append(row)
             self._outage(key.variant, str(error))
 
     def finish(self) -> None:
         """A part of the run that never once worked has an outage, however few its sessions."""
         for group, held in self._held.items():
             if held and group not in self._succeeded:
-                self.halted = self.halted or held[-1][0].reason
-        for row in (row for held in self._held.values() for rows in held for row in rows):
+                self.halted = self.halted or held[-1].reason
+        for row in (row for held in self._held.values() for row in held):
             self._rows.append(row.model_copy(update={"stage": OUTAGE}) if self.halted else row)
         self.flush()
 
@@ -168,7 +168,7 @@ class Recorder:
         self._succeeded.add(group)
         self._streaks[group] = 0
         if not self.halted:
-            self._rows += [row for rows in self._held.pop(group, []) for row in rows]
+            self._rows += self._held.pop(group, [])
 
 
 def _log_of(error: Exception) -> bytes:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from fairtrial.images.builder import FAILURE_SECONDS
 from fairtrial.images.environment import Environment
 from fairtrial.images.recipes import NOW, Recipe
 from fairtrial.runner.grading.hidden_tests import GRADER_VERSION
@@ -17,8 +18,6 @@ from fairtrial.suites.files import write_atomically
 from fairtrial.suites.tasks import Frozen, Problem, Reference, digest
 
 _STORED_LOG = 2**16
-# A failure may have been a passing one, so it is looked at again after this long.
-_FAILURE_SECONDS = 24 * 3600
 _MAY_BE_DRIFT = ("install", "reference", "noop")
 
 
@@ -111,7 +110,7 @@ class Screen:
         path = self._bench.cache / "screens" / f"{digest([subject, conditions, limits])}.json"
         if path.exists() and not self._fresh:
             finding = Finding.model_validate_json(path.read_bytes())
-            expired = time.time() - path.stat().st_mtime > _FAILURE_SECONDS
+            expired = time.time() - path.stat().st_mtime > FAILURE_SECONDS
             if not (finding.stage and (expired or settings.retry_excluded)):
                 return finding
         try:
