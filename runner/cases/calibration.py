@@ -7,7 +7,12 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from fairtrial.runner.cases.spending import standalone_budget
+from fairtrial.runner.cases.spending import (
+    Confirm,
+    describe_calls,
+    longest_prompt,
+    standalone_budget,
+)
 from fairtrial.runner.grading.evidence import stored_evidence
 from fairtrial.runner.grading.judges import ask, session_inputs
 from fairtrial.runner.settings import Settings
@@ -46,6 +51,7 @@ def calibrate(
     name: str,
     labels: Path,
     settings: Settings,
+    confirm: Confirm,
     run: Path | None = None,
     min_rate: float = DEFAULT_MIN_RATE,
 ) -> tuple[Calibration, list[Example]]:
@@ -61,6 +67,7 @@ def calibrate(
         raise InputError(f"{labels}: needs labels of both kinds, yes and no, for {name}")
 
     question = judge.about(None)
+    confirm(describe_calls(len(examples), model, longest_prompt(question), settings))
     jobs = settings.jobs or CALLS_AT_ONCE
     answers = in_order(lambda e: ask(question, e.inputs, model, settings, budget), examples, jobs)
     # No answer counts as a wrong one.

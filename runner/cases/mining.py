@@ -7,7 +7,12 @@ from datetime import datetime
 from pathlib import Path
 
 from fairtrial.runner.agent.protocol import Budget
-from fairtrial.runner.cases.spending import standalone_budget
+from fairtrial.runner.cases.spending import (
+    INSTRUCTION_CHARACTERS,
+    Confirm,
+    describe_calls,
+    standalone_budget,
+)
 from fairtrial.runner.grading.judges import complete
 from fairtrial.runner.grading.results import PASSED
 from fairtrial.runner.settings import Settings
@@ -52,6 +57,7 @@ def mine(
     since: datetime,
     out: Path,
     settings: Settings,
+    confirm: Confirm,
     name: str | None = None,
     limit: int | None = None,
 ) -> Iterator[Mined | Dropped]:
@@ -70,6 +76,9 @@ def mine(
     room = (limit or len(todo) + len(have)) - len(have)
     if room <= 0:
         return
+    if settings.model and (sizes := [len(_commit_text(c)) for c in todo if isinstance(c, Problem)]):
+        longest = INSTRUCTION_CHARACTERS + max(sizes)
+        confirm(describe_calls(len(sizes), settings.model, longest, settings))
     with Bench(settings) as bench:
         jobs = settings.jobs or usable_cpus()
         for result in in_order(lambda each: _tried(each, bench, settings, budget), todo, jobs):
@@ -122,13 +131,18 @@ def _with_test_lists(problem: Problem, bench: Bench) -> Problem:
     return Problem(task=problem.task, key=key)
 
 
-def _with_symptom(problem: Problem, model: str, settings: Settings, budget: Budget) -> Problem:
+def _commit_text(problem: Problem) -> str:
     commit = {
         "message": problem.task.statement,
         "code": (problem.key.reference or Reference()).patch[:MAX_PROMPT_PATCH],
         "tests": problem.key.test_patch[:MAX_PROMPT_PATCH],
     }
-    statement = complete(model, _PROMPT.read_text(), json.dumps(commit), settings, budget).strip()
+    return json.dumps(commit)
+
+
+def _with_symptom(problem: Problem, model: str, settings: Settings, budget: Budget) -> Problem:
+    commit = _commit_text(problem)
+    statement = complete(model, _PROMPT.read_text(), commit, settings, budget).strip()
     if not statement:
         raise TaskError("empty", f"{model} wrote no statement")
     return Problem(task=problem.task.model_copy(update={"statement": statement}), key=problem.key)

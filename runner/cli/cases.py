@@ -4,11 +4,13 @@ import dataclasses
 import shlex
 from collections import Counter
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from fairtrial.runner.cli.consent import ask_to_spend
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say, warn
 from fairtrial.runner.settings import Settings
@@ -30,7 +32,7 @@ def _option(help: str, metavar: str | None = None, *names: str, **rest: Any) -> 
 
 EVALS = Path("evals")
 SANDBOX = ("jobs", "sandbox", "build_network", "cache_dir", "test_timeout", "memory", "cpus")
-SPENDING = ("base_url", "max_cost", "requests_per_minute")
+SPENDING = ("base_url", "max_cost", "requests_per_minute", "yes")
 
 Root = Annotated[Path, _option("The suite's folder.", "DIR", "--cases")]
 Agent = Annotated[str | None, _option("Use the suite in agents/NAME below it.", "NAME", "--agent")]
@@ -302,7 +304,8 @@ def calibrate(
     from fairtrial.runner.cases import calibration
 
     suite = _suite(root, agent)
-    result, wrong = calibration.calibrate(suite, judge, labels, settings, run, min_rate)
+    ask = partial(ask_to_spend, settings)
+    result, wrong = calibration.calibrate(suite, judge, labels, settings, ask, run, min_rate)
     for example in wrong:
         say(f"missed {example.where}: labelled {'yes' if example.label else 'no'}")
     for name, rate in ("positive", result.true_positive), ("negative", result.true_negative):
@@ -465,7 +468,9 @@ def mine(
     # Not the configuration's model, which is there for `run` and would be paid for unasked.
     settings = dataclasses.replace(settings, model=model)
     counts: Counter[str] = Counter()
-    for result in mining.mine(repo, since, out, settings, name, limit):
+    for result in mining.mine(
+        repo, since, out, settings, partial(ask_to_spend, settings), name, limit
+    ):
         if isinstance(result, mining.Mined):
             counts["kept"] += 1
             key = result.problem.key

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from fairtrial.runner.agent.pricing import worst_case
+from fairtrial.runner.agent.pricing import worst_call, worst_case
 from fairtrial.runner.agent.protocol import Lineup
 from fairtrial.runner.agent.variants import resolve_lineup
+from fairtrial.runner.cases.spending import judge_calls
 from fairtrial.runner.report.document import wrapped
 from fairtrial.runner.report.phrases import count, dollars, effect, listed
 from fairtrial.runner.report.results import load
@@ -54,7 +55,7 @@ def describe_plan(
         + f", {sessions:,} left to run"
         * (sessions != planned),
         f"Variants: {', '.join(variants)}",
-        *_worst_case(lineup, settings, sessions),
+        *_worst_case(problems, lineup, settings, sessions),
     ]
     noise = Noise()
     if settings.pilot:
@@ -74,20 +75,34 @@ def describe_plan(
     return "\n".join(["plan", *(wrapped(line, "  ") for line in lines)])
 
 
-def _worst_case(lineup: Lineup, settings: Settings, sessions: int) -> Iterator[str]:
+def _worst_case(
+    problems: Sequence[Problem], lineup: Lineup, settings: Settings, sessions: int
+) -> Iterator[str]:
     if simulated := [name for name, variant in lineup.variants.items() if variant.simulated]:
         yield (
             f"SIMULATED MODEL for {listed(simulated)}: free, and no evidence about a real one."
             if settings.model
             else "The worst-case cost depends on --model."
         )
-    usages = {name: worst_case(variant, settings) for name, variant in lineup.variants.items()}
-    each = sessions / len(usages)
-    if unbounded := [name for name, usage in usages.items() if usage.prompt is None]:
+    followups = max((len(problem.task.followups) for problem in problems), default=0)
+    # Who spends, how many times, and the most each time.
+    agents = [
+        (name, sessions / len(lineup.variants), worst_case(variant, settings, followups))
+        for name, variant in lineup.variants.items()
+    ]
+    judges = [
+        (model, calls * sessions / len(problems), worst_call(model, characters, settings))
+        for (model, characters), calls in judge_calls(problems, settings).items()
+    ]
+    if judges:
+        asked = count(round(sum(times for _, times, _ in judges)), "call")
+        yield f"Judges: {asked} to {listed(sorted({model for model, _, _ in judges}))}."
+    bills = agents + judges
+    if unbounded := [name for name, _, usage in bills if usage.prompt is None]:
         yield f"Worst case: no limit on the tokens of {listed(unbounded)}; --max-tokens sets one."
-    elif tokens := round(each * sum(usage.tokens for usage in usages.values())):
-        unpriced = [name for name, usage in usages.items() if usage.cost is None]
-        cost = dollars(each * sum(usage.cost or 0 for usage in usages.values()))
+    elif tokens := round(sum(times * usage.tokens for _, times, usage in bills)):
+        unpriced = dict.fromkeys(name for name, _, usage in bills if usage.cost is None)
+        cost = dollars(sum(times * (usage.cost or 0) for _, times, usage in bills))
         price = f"no price is known for {listed(unpriced)}" if unpriced else cost
         yield f"Worst case: {count(tokens, 'token')}; {price}."
     elif not simulated:

@@ -161,11 +161,12 @@ def test_the_worst_case_follows_the_limits():
         "max_steps": 10,
     }
 
-    def worst(name, **more):
-        return worst_case(variant(name, **options | more), Settings(**options | more))
+    def worst(name, followups=0, **more):
+        return worst_case(variant(name, **options | more), Settings(**options | more), followups)
 
     assert worst("full") == Usage(100_000, 10_000, cost=pytest.approx(0.2))
     assert worst("full+review").tokens == 132_000
+    assert worst("full+review", followups=1).tokens == 154_000
     assert worst("full", max_tokens=50_000).tokens == 51_000
     assert worst("agent:a") == Usage(None, None)
     assert worst("agent:a", max_tokens=50_000).cost == pytest.approx(0.51)

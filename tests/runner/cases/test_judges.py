@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -6,10 +9,12 @@ import pytest
 from case_suites import add_case, add_judge, cases, edit, states
 from mock_model import MockModel, Say, Status
 
-from fairtrial.runner.agent.protocol import Lineup
+from fairtrial.runner.agent.protocol import Lineup, RunStopped
 from fairtrial.runner.cases.spending import standalone_budget
+from fairtrial.runner.config import load_settings
 from fairtrial.runner.grading.evidence import Evidence
 from fairtrial.runner.grading.judges import Judgement, ask_judges, check_judges, model_family
+from fairtrial.runner.report.plan import plan
 from fairtrial.runner.settings import Settings
 from fairtrial.suites.cases.load import load_cases
 from fairtrial.suites.errors import InfrastructureError, InputError, TaskError
@@ -35,10 +40,21 @@ def judge(evals):
     return add_judge(evals)
 
 
-def calibrate(model, each=8, rows=()):
+def labelled(model, each=8, rows=()):
+    """Writes the labels, and returns the arguments that calibrate the judge on them."""
     lines = [f"eggs;whatever {n};YES\r\neggs;gladly {n};no" for n in range(each)]
     Path("labels.csv").write_text("\r\n".join(["My labels", "Task;Output;Label", *lines, *rows]))
-    return cases(f"calibrate rude --labels labels.csv --judge-model {MODEL} --base-url {model.url}")
+    return f"calibrate rude --labels labels.csv --judge-model {MODEL} --base-url {model.url}"
+
+
+def calibrate(model, each=8, rows=()):
+    return cases(labelled(model, each, rows) + " --yes")
+
+
+def set_price():
+    """With prompts that fill this context, a call costs at most 1,100 tokens and $2."""
+    prices = "input = 1000\noutput = 10_000\ncontext = 1000\nmax_reply = 100"
+    Path("fairtrial.toml").write_text(f'[prices."{MODEL}"]\n{prices}')
 
 
 def judged(evals, model, output, judge_model=MODEL):
@@ -92,6 +108,45 @@ def test_faulty_labels_are_named_before_any_call(judge, model, row, message):
     with pytest.raises(InputError, match=message):
         calibrate(model, rows=[row])
     assert model.requests == []
+
+
+def test_calibrating_shows_its_cost_and_spends_nothing_unasked(judge, model, cli):
+    set_price()
+    done = cli("cases", *labelled(model).split())
+    assert f"At most 16 calls to {MODEL}.\n  Worst case: 17,600 tokens; $32.00." in done.stderr
+    assert (done.returncode, "pass --yes" in done.stderr, model.served) == (2, True, 0)
+
+
+@pytest.mark.parametrize(("answer", "status", "calls"), [(b"n\n", 2, 0), (b"y\n", 0, 16)])
+def test_at_a_terminal_the_answer_decides(judge, model, answer, status, calls):
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, answer)
+    command = [sys.executable, "-m", "fairtrial", "cases", *labelled(model).split()]
+    done = subprocess.run(command, stdin=terminal, capture_output=True, check=False)
+    os.close(keyboard)
+    os.close(terminal)
+    assert (done.returncode, model.served) == (status, calls)
+
+
+def test_the_cost_cap_stops_a_calibration_and_says_so(judge, model):
+    set_price()
+    with pytest.raises(RunStopped, match=r"--max-cost, at \$0\.40"):
+        cases(labelled(model) + " --yes --max-cost 0.3 --jobs 1")
+    assert (model.served, list(judge.parent.iterdir())) == (2, [judge])
+
+
+def test_a_runs_worst_case_includes_the_judges_that_it_would_ask(evals, judge, model):
+    def planned(**options):
+        return plan(load_settings(cases=evals, variants="gold,noop", trials=5, **options))
+
+    add_case(evals, "unjudged", failure_modes=[])
+    assert "Worst case: 0 tokens" in planned()
+    assert f"no price is known for {MODEL}" in planned(judge_model=MODEL)
+    set_price()
+    expected = f"Judges: 10 calls to {MODEL}.\n  Worst case: 11,000 tokens; $20.00."
+    assert expected in planned(judge_model=MODEL)
+    calibrate(model)
+    assert expected in planned()
 
 
 def test_a_judge_sees_only_its_inputs_and_only_as_data(evals, judge, model):

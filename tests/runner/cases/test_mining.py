@@ -48,7 +48,8 @@ def mined(tmp_path_factory):
     }
 
     def run(shop, **options):
-        return list(mine(shop, SINCE, shop.parent / "mined.jsonl", Settings(**shared, **options)))
+        settings = Settings(**shared, **options)
+        return list(mine(shop, SINCE, shop.parent / "mined.jsonl", settings, confirm=print))
 
     return run
 
@@ -126,6 +127,14 @@ def test_a_model_rewrites_the_statement_and_is_audited_too(shop, mined):
     assert leaking.reason.startswith("leaking: ")
     row = json.loads(Path(shop.parent / "mined.jsonl").read_text())
     assert row["problem_statement"] == "shop.tax() is missing."
+
+
+def test_rewriting_statements_is_planned_and_asked_for_first(shop, cli):
+    with MockModel([Say("shop.tax() is missing.")]) as model:
+        options = ["--test-cmd", TEST_CMD, "--model", "openai/m", "--base-url", model.url]
+        done = cli("cases", "mine", shop, "--since", "2025-01-01", "--out", "m.jsonl", *options)
+    assert "At most 1 call to openai/m." in done.stderr
+    assert (done.returncode, "pass --yes" in done.stderr, model.served) == (2, True, 0)
 
 
 def test_the_official_loader_reads_a_row(shop):

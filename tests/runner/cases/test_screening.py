@@ -167,7 +167,7 @@ def test_a_judge_is_calibrated_on_a_runs_sessions_and_then_fails_them(evals):
         return Say("yes" if "whatever" in request.body["messages"][-1]["content"] else "no")
 
     with MockModel(keen) as model:
-        options = ["--judge-model=openai/qwen3", f"--base-url={model.url}"]
+        options = ["--judge-model=openai/qwen3", f"--base-url={model.url}", "--yes"]
         rows = outcomes(
             {"kind": f"{work}; echo gladly", "curt": f"{work}; echo whatever"}, *options
         )
