@@ -83,8 +83,8 @@ class Recipe(Frozen):
         return bool(self.install is not None or self.python or self.packages)
 
     def matches(self, task: Task) -> bool:
-        same_repo = self.repo is None or self.repo.casefold() == (task.repo or "").casefold()
-        return same_repo and self.version in (None, task.version)
+        (repo, version), theirs = _subject(self), _subject(task)
+        return (self.repo is None or repo == theirs[0]) and version in (None, theirs[1])
 
 
 class Recipes:
@@ -127,5 +127,5 @@ def load_recipes(path: Path) -> list[Recipe]:
     return recipes
 
 
-def _subject(recipe: Recipe) -> tuple[str, str | None]:
-    return (recipe.repo or "").casefold(), recipe.version
+def _subject(of: Recipe | Task) -> tuple[str, str | None]:
+    return (of.repo or "").strip().casefold(), of.version and of.version.strip()

@@ -10,9 +10,10 @@ from typing import Any, get_args, get_origin
 from pydantic import TypeAdapter, ValidationError
 
 from fairtrial.images.recipes import Recipe, Recipes, load_recipes, parse_as_of
-from fairtrial.runner.settings import Settings
+from fairtrial.runner.settings import Settings, comma_list
 from fairtrial.suites.errors import InputError, suggestion
-from fairtrial.suites.records import fold, read_toml
+from fairtrial.suites.files import with_home
+from fairtrial.suites.records import as_keyword, fold, read_toml
 
 DEFAULT_FILE = Path("fairtrial.toml")
 _FIELDS = {field.name: field for field in dataclasses.fields(Settings) if field.name != "config"}
@@ -33,7 +34,9 @@ def load_settings(config: Path | str | None = None, **options: Any) -> Settings:
     # Naming tasks replaces the file's choice of tasks, whichever way that one names them.
     if given.keys() & (sources := {"suite", "cases", "builtin"}):
         values = {name: value for name, value in values.items() if name not in sources}
-    return Settings(**values | given, config=path)
+    settings = Settings(**values | given, config=path)
+    _check_tables(settings)
+    return settings
 
 
 def cache_dir(settings: Settings) -> Path:
@@ -45,6 +48,19 @@ def load_recipes_for(settings: Settings) -> Recipes:
     listed = load_recipes(settings.recipes) if settings.recipes else []
     given = {name: getattr(settings, name) for name in ("install", "test_cmd", "image", "as_of")}
     return Recipes(listed, Recipe(**given))
+
+
+def _check_tables(settings: Settings) -> None:
+    """Also those that this run leaves unused: an option typed below a table becomes its key."""
+    if settings.agents:
+        from fairtrial.runner.agent.outside.definition import agent_definition
+
+        for name in settings.agents:
+            agent_definition(name, settings)
+    if settings.kubernetes:
+        from fairtrial.runner.sandbox.kubernetes.options import kubernetes_options
+
+        kubernetes_options(settings)
 
 
 def _validated(options: Mapping[str, Any], prefix: str, relative_to: Path) -> dict[str, Any]:
@@ -73,10 +89,14 @@ def _converted(field: dataclasses.Field[Any], value: Any, relative_to: Path) -> 
     elif get_origin(field.type) is tuple:
         items = value if isinstance(value, (list, tuple)) else [value]
         if get_args(field.type)[0] is str:
-            items = [part.strip() for item in items for part in str(item).split(",")]
+            if any(isinstance(item, float) for item in items):
+                raise ValueError("write names in quotes, since 1.10 would otherwise be 1.1")
+            items = comma_list(map(str, items))
         value = [item for item in items if item != ""]
+    elif isinstance(value, bool) and field.type is not bool:
+        raise ValueError(f"expected a value, not {str(value).lower()}")
     kind: Any = field.type
-    value = TypeAdapter(kind).validate_python(value)
+    value = TypeAdapter(kind).validate_python(as_keyword(value, kind))
 
     least = field.metadata.get("least")
     if least is not None and value is not None and not least <= value < float("inf"):
@@ -89,7 +109,7 @@ def _converted(field: dataclasses.Field[Any], value: Any, relative_to: Path) -> 
 
 
 def _anchored(value: Any, folder: Path) -> Any:
-    return folder / value.expanduser() if isinstance(value, Path) else value
+    return folder / with_home(value) if isinstance(value, Path) else value
 
 
 def _quantity(text: str, units: Mapping[str, int]) -> int:

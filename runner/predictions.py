@@ -10,10 +10,10 @@ from fairtrial.runner.grading.evidence import Evidence
 from fairtrial.runner.store.rows import SessionKey
 from fairtrial.suites.errors import InputError, suggestion
 from fairtrial.suites.records import Record, fold, read_records
-from fairtrial.suites.tasks import Problem
+from fairtrial.suites.tasks import MAX_NAME_LENGTH, Problem
 
 GOLD = "gold"
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_NAME_LENGTH)]
 
 
 class _Prediction(BaseModel):
@@ -53,7 +53,7 @@ def load_predictions(source: str, problems: Mapping[str, Problem]) -> dict[Sessi
 
 
 def _records(path: Path) -> Iterator[Record]:
-    for record in read_records(path, ["instance_id", "model_patch"]):
+    for record in read_records(path, ["instance_id", "model_patch"], verbatim=["model_patch"]):
         values = record.fields.values()
         if not all(isinstance(value, dict) for value in values) or not values:
             yield record

@@ -3,6 +3,7 @@
 Only the standard library is imported here, to keep `--help` quick. `config.py` validates.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -16,6 +17,12 @@ SESSION_LIMITS = "Limits per session"
 RUN_LIMITS = "Limits per run"
 WHERE = "Where"
 DECISIONS = "Decisions"
+GROUPS = (TASKS, ENVIRONMENT, COMPARE, SESSION_LIMITS, RUN_LIMITS, WHERE, DECISIONS)
+
+
+def comma_list(given: Iterable[str] | None) -> list[str]:
+    """The names in an option that may be repeated, or written a,b."""
+    return [name.strip() for item in given or () for name in item.split(",") if name.strip()]
 
 
 def option(
@@ -95,7 +102,7 @@ class Settings:
     profile_out: Path | None = option(None, DECISIONS, "Write which guards to switch off.")
     profile_model: str | None = option(None, DECISIONS, "The models that the profile is for.")
 
-    # Tables of the configuration file. Each is validated by the part that uses it.
+    # Tables of the configuration file. The part that uses one has its model.
     agents: dict[str, dict[str, Any]] = field(default_factory=dict)
     prices: dict[str, dict[str, Any]] = field(default_factory=dict)
     kubernetes: dict[str, Any] = field(default_factory=dict)

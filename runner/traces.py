@@ -5,16 +5,30 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
 
 from fairtrial.runner.plugins import chosen, load_plugins
-from fairtrial.runner.registry import Trace
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.store.folder import TRACE
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.records import json_records
+from fairtrial.suites.records import Record, fold, json_records, near_miss
 
 DEFAULT_PATH = Path(".fairtrial", "runs")
 LOWEST = 5
+_KINDS = frozenset(("task", "model", "tool", "guard", "output", "world", "end"))
+
+
+class _Event(BaseModel, extra="allow"):
+    kind: str
+    ok: bool | None = None
+    name: Any = None
+    text: Any = None
+    calls: Any = None
+    arguments: Any = None
+    output: Any = None
+    stop: Any = None
 
 
 @dataclass(frozen=True, order=True)
@@ -47,7 +61,7 @@ def grade_traces(
     wanted = chosen(known, graders, "--grader") or known
     results = {name: GraderScores() for name in wanted}
     for file in _trace_files(paths or [DEFAULT_PATH]):
-        trace = read_trace(file)
+        trace = [_event(record) for record in json_records(file)]
         if not any(event["kind"] in ("model", "tool") for event in trace):
             continue
         session = str(file.parent if file.name == TRACE else file)
@@ -75,10 +89,14 @@ def _trace_files(paths: Sequence[Path]) -> list[Path]:
     return list(files)
 
 
-def read_trace(file: Path) -> Trace:
-    events = []
-    for record in json_records(file):
-        if "kind" not in record.fields:
-            raise InputError(f"{record.where}: kind: missing, so this is not a trace")
-        events.append(record.fields)
-    return events
+def _event(record: Record) -> dict[str, Any]:
+    """Other kinds and keys are kept as they are, since a plugin's grader may read them."""
+    if "kind" not in map(fold, record.fields):
+        raise InputError(f"{record.where}: kind: missing, so this is not a trace")
+    event = record.parse(_Event, spell_check=())
+    fields = {key: value for key, value in event if key in event.model_fields_set}
+    if (kind := fold(event.kind)) in _KINDS:
+        return fields | {"kind": kind}
+    if meant := near_miss(kind, _KINDS):
+        raise InputError(f"{record.where}: kind: {kind!r} is unknown (did you mean {meant!r}?)")
+    return fields

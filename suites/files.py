@@ -1,11 +1,21 @@
-"""Writing a file so that a reader, or a crash, finds the old content or the new."""
+"""Finding and writing the files that users name."""
 
 import os
 import secrets
 from pathlib import Path
 
+from fairtrial.suites.errors import InputError
+
+
+def with_home(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise InputError(f"{path}: there is no home folder {path.parts[0]}") from None
+
 
 def write_atomically(path: Path, data: bytes) -> None:
+    """A reader, or a crash, finds the old content or the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(6)}.partial")
     try:

@@ -1,13 +1,14 @@
 """Small self-contained tasks, one JSON file each."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.records import Record, json_records
+from fairtrial.suites.records import Record, fold, json_records
 from fairtrial.suites.tasks import (
     AnswerKey,
     Frozen,
@@ -25,19 +26,36 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _encodable(text: str) -> str:
+    if half := re.search("[\ud800-\udfff]", text):
+        raise ValueError(f"{half[0]!r} is half of a character, which no file can hold")
+    return text
+
+
+Content = Annotated[str, AfterValidator(_encodable)]
+
+
 class JsonTask(Frozen):
     name: TaskName
     task: Text
-    files: dict[WorkspacePath, str]
+    files: dict[WorkspacePath, Content]
     check: Text
     verify: str | None = None
-    solution: dict[WorkspacePath, str | None] | None = None
-    hidden_files: dict[WorkspacePath, str] = {}
+    solution: dict[WorkspacePath, Content | None] | None = None
+    hidden_files: dict[WorkspacePath, Content] = {}
     protect: Annotated[tuple[WorkspacePath, ...] | None, BeforeValidator(_listed)] = None
     image: str | None = None
     setup: str | None = None
     observe: str | None = None
     forbidden_commands: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
+
+    @field_validator("files", "solution", "hidden_files", mode="wrap")
+    @classmethod
+    def _no_path_twice(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
+        files = validate(given)
+        if files and len(files) < len(given):
+            raise ValueError(f"{min(given.keys() - files)!r} names a file that is listed already")
+        return files
 
     @model_validator(mode="after")
     def _no_file_is_a_folder(self) -> "JsonTask":
@@ -78,7 +96,7 @@ def load_json_tasks(path: Path, *, builtin: bool = False) -> Iterator[tuple[str,
         if not records:
             raise InputError(f"{file}: the file is empty")
         for record in records:
-            named = any(key.strip().lower() == "name" for key in record.fields)
+            named = any(fold(key) == "name" for key in record.fields)
             fields = record.fields if named else {"name": file.stem} | record.fields
             task = Record(record.where, fields).parse(JsonTask)
             yield record.where, task.problem(builtin=builtin)

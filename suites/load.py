@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fairtrial.suites.errors import InputError
+from fairtrial.suites.files import with_home
 from fairtrial.suites.json_tasks import load_json_tasks
 from fairtrial.suites.records import Record, read_records
 from fairtrial.suites.tasks import Problem
@@ -27,7 +28,7 @@ def load_suite(suite: str, split: str = "test") -> list[Problem]:
     if is_hub_name(suite) or Path(suite).is_dir():
         records = _hub_records(suite, split)
     else:
-        records = read_records(Path(suite).expanduser(), ["instance_id"])
+        records = read_records(with_home(Path(suite)), ["instance_id"])
     return _distinct(suite, ((record.where, problem_from_row(record)) for record in records))
 
 

@@ -1,14 +1,16 @@
 """The one place that reads users' files into records, each knowing where it came from."""
 
 import csv
-import io
+import difflib
 import json
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -18,6 +20,10 @@ MAX_ROW_CHARACTERS = 64 * 2**20
 MAX_NESTING = 64
 MAX_LINES_ABOVE_HEADER = 20
 
+_READ_AHEAD = 2**20
+_TOO_LONG = f"the row is over {MAX_ROW_CHARACTERS // 2**20} MiB"
+_TOO_DEEP = f"nested more than {MAX_NESTING} deep"
+
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -26,23 +32,72 @@ class Record:
     where: str
     fields: dict[str, Any]
 
-    def parse(self, model: type[Model]) -> Model:
-        """Validate the fields, taking keys in any letter case; errors name the place and field."""
-        names = {fold(name): name for name in model.model_fields}
-        fields: dict[str, Any] = {}
-        for key, value in self.fields.items():
-            name = names.get(fold(key), key)
-            if fields.setdefault(name, value) != value:
-                raise InputError(f"{self.where}: {name}: given twice, with different values")
+    def parse(self, model: type[Model], spell_check: Iterable[str] | None = None) -> Model:
+        """Validate the fields, taking keys in any letter case; errors name the place and field.
+
+        Even a model that ignores other keys refuses a near miss of a field that was not given.
+        `spell_check` narrows that to some of its fields.
+        """
         try:
-            return model.model_validate(fields)
+            return model.model_validate(self._named_for(model, spell_check))
         except ValidationError as error:
             raise explain(error, self.where, model.model_fields) from None
+
+    def _named_for(self, model: type[BaseModel], spell_check: Iterable[str] | None) -> Any:
+        known = _fields_of(model)
+        fields: dict[str, Any] = {}
+        for key, given in self.fields.items():
+            name, kind = known.get(fold(str(key)), (key, None))
+            value = _as_declared(given, kind, f"{self.where}: {name}")
+            if name in fields and fields[name] != value:
+                raise InputError(f"{self.where}: {name}: given twice, with different values")
+            fields[name] = value
+        checked = model.model_fields if spell_check is None else spell_check
+        absent = frozenset(checked).difference(fields)
+        for key in fields:
+            if key not in model.model_fields and (meant := near_miss(str(key), absent)):
+                raise InputError(f"{self.where}: {key}: unknown key (did you mean {meant!r}?)")
+        return fields
+
+
+@cache
+def _fields_of(model: type[BaseModel]) -> dict[str, tuple[str, Any]]:
+    return {fold(name): (name, field.annotation) for name, field in model.model_fields.items()}
+
+
+def _as_declared(value: Any, kind: Any, where: str) -> Any:
+    """The value, with its keys or its keyword in the letter case that its type gives them."""
+    if isinstance(value, dict) and isinstance(kind, type) and issubclass(kind, BaseModel):
+        return Record(where, value)._named_for(kind, None)
+    if isinstance(value, list) and get_origin(kind) in (list, tuple):
+        if (item_kind := get_args(kind)[0]) is str:
+            return value
+        return [_as_declared(item, item_kind, f"{where}.{n}") for n, item in enumerate(value)]
+    return as_keyword(value, kind)
+
+
+def as_keyword(value: Any, kind: Any) -> Any:
+    """The choice that the value spells, if `kind` is a Literal or an optional one."""
+    if not isinstance(value, str) or kind is str:
+        return value
+    literals = [each for each in (kind, *get_args(kind)) if get_origin(each) is Literal]
+    choices = (choice for literal in literals for choice in get_args(literal))
+    return next((choice for choice in choices if fold(str(choice)) == fold(value)), value)
 
 
 def fold(key: str) -> str:
     """A key or column name, apart from how it was typed."""
     return key.strip().casefold().replace("-", "_").replace(" ", "_")
+
+
+@lru_cache(1024)
+def near_miss(word: str, names: frozenset[str]) -> str | None:
+    """The name that the word is so close to that it must be a slip, and no word of its own."""
+    typed, by_folded = fold(word), {fold(name): name for name in sorted(names)}
+    # Swapping two letters of a short word costs more than the cutoff allows.
+    swapped = [name for name in by_folded if sorted(name) == sorted(typed)]
+    near = swapped or difflib.get_close_matches(typed, by_folded, n=1, cutoff=0.82)
+    return by_folded[near[0]] if near else None
 
 
 def explain(error: ValidationError, where: str, known: Iterable[str] = ()) -> InputError:
@@ -54,48 +109,70 @@ def explain(error: ValidationError, where: str, known: Iterable[str] = ()) -> In
             message = "unknown key" + suggestion(str(problem["loc"][-1]), known)
         elif problem.get("ctx", {}).get("pattern") == r"\S":
             message = "must not be empty"
+        elif problem["type"] == "string_type" and isinstance(problem["input"], (int, float)):
+            message += "; write it in quotes"
         problems.append(f"{field}: {message}" if field else message)
     return InputError(f"{where}: {'; '.join(problems)}")
 
 
-def read_text(path: Path) -> str:
+def _lines(path: Path, longest: int = -1) -> Iterator[str]:
+    """A text file's lines, with their own endings. One over `longest` comes in pieces."""
+    number = 1
     try:
-        return path.read_bytes().decode("utf-8-sig")
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            while line := file.readline(longest):
+                number += line[-1] == "\n"
+                yield line
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from None
+        number += error.object.count(b"\n", 0, error.start)
+        raise InputError(f"{path}:{number}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def read_text(path: Path) -> str:
+    return "".join(_lines(path))
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     text = read_text(path)
     try:
-        return tomllib.loads(text)
+        tables = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"at line (\d+)", str(error))
         line = ": " + ascii(text.split("\n")[int(place[1]) - 1][:80]) if place else ""
         raise InputError(f"{path}: not valid TOML: {error}{line}") from None
     except RecursionError:
-        raise InputError(f"{path}: nested more than {MAX_NESTING} deep") from None
+        raise InputError(f"{path}: {_TOO_DEEP}") from None
+    _check_nesting(tables, str(path))
+    return tables
 
 
-def read_records(path: Path, columns: Iterable[str] = ()) -> Iterator[Record]:
-    """The rows of a JSON, JSON Lines, Parquet or CSV file. `columns` finds a CSV's header."""
+def read_records(
+    path: Path, columns: Iterable[str] = (), verbatim: Collection[str] = ()
+) -> Iterator[Record]:
+    """The rows of a JSON, JSON Lines, Parquet or CSV file.
+
+    `columns` finds a CSV's header. Its cells are trimmed, except in the columns `verbatim`.
+    """
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         return _parquet_records(path)
     if suffix in (".csv", ".tsv"):
-        return csv_records(path, columns)
+        return _csv_records(path, set(columns), verbatim)
     return json_records(path)
 
 
 def json_records(path: Path) -> Iterator[Record]:
     """Objects one after another, in an array or not, however they are laid out on lines."""
-    text = read_text(path)
+    pieces = _lines(path, _READ_AHEAD)
     decoder = json.JSONDecoder(object_pairs_hook=_unique_keys)
-    position, line, in_array = 0, 1, False
-    while position < len(text):
+    text, position, line, in_array = "", 0, 1, False
+    while True:
+        if position == len(text):
+            text, position = _take(pieces, _READ_AHEAD), 0
+            if not text:
+                break
         character = text[position]
         if character.isspace() or character == "," or character == "[]"[in_array]:
             line += character == "\n"
@@ -106,21 +183,45 @@ def json_records(path: Path) -> Iterator[Record]:
         try:
             value, end = decoder.raw_decode(text, position)
         except json.JSONDecodeError as error:
-            raise InputError(f"{path}:{error.lineno}: not valid JSON: {_cause(error)}") from None
+            if _ran_out(error):
+                held = len(text) - position
+                if held > MAX_ROW_CHARACTERS:
+                    raise InputError(f"{where}: {_TOO_LONG}") from None
+                # Doubling keeps the repeated parsing of a long row in proportion to its length.
+                if more := _take(pieces, min(held, MAX_ROW_CHARACTERS - held) + _READ_AHEAD):
+                    text, position = text[position:] + more, 0
+                    continue
+            line += text.count("\n", position, error.pos)
+            raise InputError(f"{path}:{line}: not valid JSON: {_cause(error)}") from None
         except RecursionError:
-            raise InputError(f"{where}: nested more than {MAX_NESTING} deep") from None
+            raise InputError(f"{where}: {_TOO_DEEP}") from None
         except ValueError as error:
             raise InputError(f"{where}: {error}") from None
         if not isinstance(value, dict):
             raise InputError(f"{where}: expected a JSON object, found {type(value).__name__}")
         if end - position > MAX_ROW_CHARACTERS:
-            raise InputError(f"{where}: the row is over {MAX_ROW_CHARACTERS // 2**20} MiB")
+            raise InputError(f"{where}: {_TOO_LONG}")
         _check_nesting(value, where)
         yield Record(where, value)
         line += text.count("\n", position, end)
         position = end
     if in_array:
         raise InputError(f"{path}:{line}: the array is never closed; is the file cut short?")
+
+
+def _take(pieces: Iterator[str], characters: int) -> str:
+    """At least so many characters, or all that are left."""
+    taken = []
+    for piece in pieces:
+        taken.append(piece)
+        if (characters := characters - len(piece)) <= 0:
+            break
+    return "".join(taken)
+
+
+def _ran_out(error: json.JSONDecodeError) -> bool:
+    """Whether more text could mend it. A word or an escape that is cut is faulted at its start."""
+    return error.msg.startswith("Unterminated") or error.pos > len(error.doc) - 16
 
 
 def _cause(error: json.JSONDecodeError) -> str:
@@ -134,7 +235,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) < len(pairs):
         for key, value in pairs:
-            if fields[key] != value:
+            if fields[key] is not value and fields[key] != value:
                 raise ValueError(f"{key}: given twice, with different values")
     return fields
 
@@ -150,69 +251,74 @@ def _check_nesting(row: Mapping[str, Any], where: str) -> None:
         ]
         if not level:
             return
-    raise InputError(f"{where}: nested more than {MAX_NESTING} deep")
+    raise InputError(f"{where}: {_TOO_DEEP}")
 
 
-def csv_rows(
-    path: Path, columns: Iterable[str]
-) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
-    """A table's folded header, and its other non-empty rows with their line numbers.
-
-    The header is the first line that holds all of `columns` under some separator, so a title
-    above it is passed over.
-    """
-    wanted = set(columns)
-    lines = io.StringIO(read_text(path), newline="")
+def _csv_records(path: Path, columns: set[str], verbatim: Collection[str]) -> Iterator[Record]:
     csv.field_size_limit(MAX_ROW_CHARACTERS)
-    for header_line in range(1, MAX_LINES_ABOVE_HEADER + 2):
-        text = lines.readline()
+    number, row_size, last_line = 0, 0, ""
+
+    def counted_lines() -> Iterator[str]:
+        nonlocal number, row_size, last_line
+        for last_line in _lines(path, MAX_ROW_CHARACTERS + 1):
+            number += 1
+            if (row_size := row_size + len(last_line)) > MAX_ROW_CHARACTERS:
+                raise InputError(f"{path}:{number}: {_TOO_LONG}")
+            yield last_line
+
+    lines = counted_lines()
+    header, separator = _header(path, lines, columns)
+    width, row_size = len(header), 0
+    untrimmed = [(place, name) for place, name in enumerate(header) if name in verbatim]
+    try:
+        for raw in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+            where, cells, row_size = f"{path}:{number}", list(map(str.strip, raw)), 0
+            if not any(cells):
+                continue
+            if len(cells) != width:
+                if any(cells[width:]):
+                    raise InputError(f"{where}: {len(cells)} cells under {width} columns")
+                if len(cells) < width and not last_line.endswith(("\n", "\r")):
+                    raise InputError(f"{where}: the last row is short; is the file cut off?")
+                cells += [""] * (width - len(cells))
+            fields = dict(zip(header, cells, strict=False))
+            fields.pop("", None)
+            for place, name in untrimmed:
+                fields[name] = fields[name] and raw[place]
+            yield Record(where, fields)
+    except csv.Error as error:
+        raise InputError(f"{path}:{number}: {error}") from None
+
+
+def _header(path: Path, lines: Iterator[str], wanted: set[str]) -> tuple[list[str], str]:
+    """The first line with the wanted columns, and its separator. A title is passed over."""
+    seen: set[str] = set()
+    for number, text in zip(range(1, MAX_LINES_ABOVE_HEADER + 2), lines, strict=False):
         for separator in ",;\t|":
             cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
             header = [fold(cell) for cell in cells]
             if any(header) and wanted <= set(header):
-                if twice := [name for name in header if name and header.count(name) > 1]:
-                    raise InputError(f"{path}:{header_line}: two columns are named {twice[0]}")
-                return header, _rows_below(path, lines, separator, header, header_line)
-    raise InputError(f"{path}: found no header with the columns {', '.join(sorted(wanted))}")
-
-
-def _rows_below(
-    path: Path, lines: io.StringIO, separator: str, header: list[str], header_line: int
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    width, text = len(header), lines.getvalue()
-    last_line = None if text.endswith(("\n", "\r")) else text.count("\n") + 1
-    try:
-        for raw in reader:
-            cells = [cell.strip() for cell in raw]
-            if not any(cells):
-                continue
-            line = header_line + reader.line_num
-            if len(cells) != width:
-                if any(cells[width:]):
-                    raise InputError(f"{path}:{line}: {len(cells)} cells under {width} columns")
-                if len(cells) < width and line == last_line:
-                    raise InputError(f"{path}:{line}: the last row is short; is the file cut off?")
-                cells = (cells + [""] * width)[:width]
-            yield line, cells
-    except csv.Error as error:
-        raise InputError(f"{path}:{header_line + reader.line_num}: {error}") from None
-
-
-def csv_records(path: Path, columns: Iterable[str]) -> Iterator[Record]:
-    header, rows = csv_rows(path, columns)
-    for line, cells in rows:
-        yield Record(f"{path}:{line}", {k: v for k, v in zip(header, cells, strict=True) if k})
+                if twice := [name for name, times in Counter(header).items() if name and times > 1]:
+                    raise InputError(f"{path}:{number}: two columns are named {twice[0]}")
+                return header, separator
+            seen.update(name for name in header if len(name) < 100)
+    slips = [name for name in sorted(seen - wanted) if near_miss(name, frozenset(wanted - seen))]
+    hint = f" (is {slips[0]!r} misspelt?)" if slips else ""
+    raise InputError(f"{path}: found no header with the columns {', '.join(sorted(wanted))}{hint}")
 
 
 def _parquet_records(path: Path) -> Iterator[Record]:
     import pyarrow
     import pyarrow.parquet
 
+    number = 0
     try:
-        batches = pyarrow.parquet.ParquetFile(path).iter_batches(batch_size=256)
-        rows = (row for batch in batches for row in batch.to_pylist())
-        for number, row in enumerate(rows, 1):
-            yield Record(f"{path}: row {number}", row)
+        for batch in pyarrow.parquet.ParquetFile(path).iter_batches(batch_size=256):
+            is_large = batch.nbytes > MAX_ROW_CHARACTERS
+            for place, row in enumerate(batch.to_pylist()):
+                number += 1
+                if is_large and batch.slice(place, 1).nbytes > MAX_ROW_CHARACTERS:
+                    raise InputError(f"{path}: row {number}: {_TOO_LONG}")
+                yield Record(f"{path}: row {number}", row)
     except (OSError, pyarrow.ArrowException) as error:
         raise InputError(f"{path}: not a readable Parquet file: {error}") from None

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic_core import from_json
 
 from fairtrial.suites.errors import InputError, suggestion
 from fairtrial.suites.records import Record, fold
@@ -16,6 +17,7 @@ _SMITH = (
     "SWE-smith keeps the fix and the graded tests in its image, and fairtrial has no way to "
     "take them out of the agent's sandbox; give the row a base commit with the bug and a test_patch"
 )
+_QUOTED = re.compile(r"'(?:[^'\\]|\\.)*+'" r'|"(?:[^"\\]|\\.)*+"')
 
 
 def _test_list(value: Any) -> Any:
@@ -23,23 +25,44 @@ def _test_list(value: Any) -> Any:
     if value is None or (isinstance(value, str) and not value.strip()):
         return []
     if isinstance(value, str):
-        for parse in (json.loads, ast.literal_eval):
-            try:
-                return parse(value.strip())
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                continue
-        raise ValueError(f"expected a list of test ids, not {value[:60]!r}")
+        try:
+            return json.loads(value.strip())
+        except (ValueError, RecursionError):
+            return _python_list(value.strip())
     return value
+
+
+def _python_list(text: str) -> Any:
+    try:
+        ids = ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        raise ValueError(f"expected a list of test ids, not {text[:60]!r}") from None
+    # pandas writes an array as ['a' 'b'], which Python reads as ['ab'].
+    if isinstance(ids, list) and len(_QUOTED.findall(text)) > len(ids):
+        raise ValueError("the ids have no commas between them; save the list as JSON")
+    return ids
 
 
 def _version(value: Any) -> Any:
     if isinstance(value, float):
         raise ValueError(f"{value} could have been {value}0; write the version in quotes")
+    if isinstance(value, str) and re.fullmatch(r"\d+,\d+", value):
+        raise ValueError(f"{value!r} has a decimal comma; keep the version as text")
     return str(value) if isinstance(value, int) else value or None
 
 
 def _moment(value: Any) -> Any:
+    # A spreadsheet's count of days, a year or 20230501 would be read as seconds into 1970.
+    if re.fullmatch(r"\d{1,8}(\.\d+)?", str(value).strip()):
+        raise ValueError(f"expected a day as YYYY-MM-DD, not {value!r}")
     return value.strip() or None if isinstance(value, str) else value
+
+
+def _json_object(value: Any) -> Any:
+    """Some copies of a benchmark hold an object as its JSON text, and none as empty text."""
+    if not isinstance(value, str):
+        return value
+    return from_json(value) if value.startswith("{") else value or None
 
 
 def _diff(value: Any) -> Any:
@@ -84,11 +107,11 @@ class _Row(BaseModel):
     eval_script: str | None = None
     log_parser: str | None = None
     eval_type: str | None = None
-    image_assets: Any = None
+    image_assets: Annotated[Any, BeforeValidator(_json_object)] = None
     # SWE-rebench and SWE-smith
     image_name: str | None = None
     docker_image: str | None = None
-    install_config: _InstallConfig | None = None
+    install_config: Annotated[_InstallConfig | None, BeforeValidator(_json_object)] = None
     # SWE-bench Pro
     requirements: str | None = None
     interface: str | None = None
@@ -138,7 +161,7 @@ def _parsed(record: Record, given: set[str]) -> _Row:
             # A row may lack a reference patch, but not by a slip of the pen.
             if hint or name != "patch":
                 raise InputError(f"{record.where}: {name}: missing{hint}")
-    return record.parse(_Row)
+    return record.parse(_Row, spell_check=("version", "created_at"))
 
 
 def _in_utc(moment: datetime | date | None) -> datetime | None:
@@ -167,8 +190,6 @@ def _unquoted(text: str) -> str:
 
 def _lacking(row: _Row) -> str | None:
     assets = row.image_assets
-    if isinstance(assets, str) and assets.startswith("{"):
-        assets = json.loads(assets)
     if isinstance(assets, dict) and assets.get("test_patch"):
         return "its tests need binary files (image_assets) that must be downloaded for grading"
     return None

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 MAX_NAME_LENGTH = 200
+_MAX_FILE_NAME_BYTES = 255
 
 
 def digest(value: object) -> str:
@@ -23,6 +24,8 @@ def _inside_workspace(path: str) -> str:
         raise ValueError(f"{path!r} is not a path inside the workspace")
     if ".git" in map(str.lower, parsed.parts):
         raise ValueError(f"{path!r} is inside .git")
+    if any(len(part.encode()) > _MAX_FILE_NAME_BYTES for part in parsed.parts):
+        raise ValueError(f"a file's or folder's name has at most {_MAX_FILE_NAME_BYTES} bytes")
     return str(parsed)
 
 

@@ -1,5 +1,3 @@
-"""`fairtrial audit`."""
-
 from datetime import datetime
 from typing import Annotated
 

@@ -3,7 +3,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from fairtrial.runner.cli.report import Sources, Variants, names
+from fairtrial.runner.cli.report import Sources, Variants
+from fairtrial.runner.settings import comma_list
 from fairtrial.suites.errors import InputError
 
 
@@ -24,7 +25,7 @@ def command(
 
     if trial is not None and format != "predictions":
         raise InputError("--trial goes with --format predictions")
-    results = load(*sources).only(names(variants))
+    results = load(*sources).only(comma_list(variants))
     if format == "predictions":
         write_predictions(results, sys.stdout, trial)
     else:

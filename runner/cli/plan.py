@@ -4,20 +4,11 @@ import typer
 
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say
-from fairtrial.runner.settings import (
-    COMPARE,
-    DECISIONS,
-    ENVIRONMENT,
-    RUN_LIMITS,
-    SESSION_LIMITS,
-    TASKS,
-    WHERE,
-    Settings,
-)
+from fairtrial.runner.settings import GROUPS, Settings
 
 
 # It takes every option of `run`, so that one command line serves both.
-@with_settings(TASKS, ENVIRONMENT, COMPARE, SESSION_LIMITS, RUN_LIMITS, WHERE, DECISIONS)
+@with_settings(*GROUPS)
 def command(
     settings: Settings,
     detect: Annotated[

@@ -5,7 +5,7 @@ import typer
 
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.settings import DECISIONS, Settings
+from fairtrial.runner.settings import DECISIONS, Settings, comma_list
 from fairtrial.suites.errors import InputError
 
 Sources = Annotated[
@@ -16,10 +16,6 @@ Variants = Annotated[
     list[str] | None,
     typer.Option("--variants", "--variant", metavar="TEXT", help="Only these variants: a,b."),
 ]
-
-
-def names(given: list[str] | None) -> list[str]:
-    return [name.strip() for item in given or () for name in item.split(",") if name.strip()]
 
 
 @with_settings(DECISIONS, "baseline", "seed")
@@ -43,7 +39,7 @@ def command(
         raise InputError("choose one of --json and --markdown")
     if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html: {html} is not a page, and writing it would overwrite it")
-    results = load(*sources).only(names(variants))
+    results = load(*sources).only(comma_list(variants))
     conclusion = conclude(results, settings)
     report = conclusion.report
     if html:

@@ -5,25 +5,16 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from fairtrial.runner import settings as groups
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.settings import Settings
+from fairtrial.runner.settings import GROUPS, Settings
 from fairtrial.suites.errors import InputError
 
 if TYPE_CHECKING:
     from fairtrial.runner.driving.execution import Plan
 
 
-@with_settings(
-    groups.TASKS,
-    groups.ENVIRONMENT,
-    groups.COMPARE,
-    groups.SESSION_LIMITS,
-    groups.RUN_LIMITS,
-    groups.WHERE,
-    groups.DECISIONS,
-)
+@with_settings(*GROUPS)
 def command(settings: Settings) -> None:
     """Run every task × variant × trial, then report on the differences.
 

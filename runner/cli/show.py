@@ -3,8 +3,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from fairtrial.runner.cli.report import Variants, names
+from fairtrial.runner.cli.report import Variants
 from fairtrial.runner.cli.terminal import say
+from fairtrial.runner.settings import comma_list
 from fairtrial.suites.errors import InputError
 
 
@@ -27,11 +28,11 @@ def command(
     from fairtrial.runner.report.results import load
     from fairtrial.runner.report.sessions import describe_session, find_session, list_sessions
 
-    results = load(run).only(names(variants))
+    results = load(run).only(comma_list(variants))
     if session is None:
         if shell:
             raise InputError("--shell needs a session: TASK/VARIANT/TRIAL")
-        say(list_sessions(results, names(task), outcome) or "No session matches.")
+        say(list_sessions(results, comma_list(task), outcome) or "No session matches.")
         return
     row = find_session(results, session)
     if not shell:

@@ -1,5 +1,3 @@
-"""`fairtrial traces`."""
-
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +5,7 @@ import typer
 
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.settings import Settings
+from fairtrial.runner.settings import Settings, comma_list
 
 
 @with_settings("plugin")
@@ -27,8 +25,7 @@ def command(
     """
     from fairtrial.runner.traces import grade_traces
 
-    names = [name.strip() for given in grader or () for name in given.split(",") if name.strip()]
-    for name, scores in grade_traces(paths or (), names, settings).items():
+    for name, scores in grade_traces(paths or (), comma_list(grader), settings).items():
         mean = "-" if scores.mean is None else f"{scores.mean:.2f}"
         say(f"{name}: mean {mean} over {len(scores.sessions)} sessions")
         for scored in scores.lowest:

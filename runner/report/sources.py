@@ -14,7 +14,7 @@ from fairtrial.runner.stopping import Stop
 from fairtrial.runner.store.folder import MANIFEST, RunFolder
 from fairtrial.runner.store.rows import Row
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.records import Record, read_records
+from fairtrial.suites.records import Record, fold, read_records
 from fairtrial.suites.tasks import CaseGroup
 
 
@@ -49,7 +49,7 @@ def read_source(path: Path) -> Source:
     first = next(records, None)
     if first is None:
         raise InputError(f"{path}: holds no results")
-    if "resolved_ids" in first.fields:
+    if {"resolved_ids", "unresolved_ids"} & {*map(fold, first.fields)}:
         if second := next(records, None):
             raise InputError(f"{second.where}: a second report; give each a file of its own")
         return _official_source(path, first)

@@ -1,18 +1,17 @@
 """Validates a table of results into columns, which hold a million rows where Rows would not."""
 
-import difflib
-import json
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError
+from pydantic_core import from_json
 
 from fairtrial.runner.stopping import Stop
 from fairtrial.runner.store.rows import Row
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.records import Record, fold
+from fairtrial.suites.records import Record, fold, near_miss
 from fairtrial.suites.tasks import CaseGroup
 
 Columns = dict[str, list[Any]]
@@ -39,7 +38,7 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([,'\s])\d{3}(\1\d{3})*([.,]\d+)?")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _EXPONENT = re.compile(r"[\d.]+[eE][-+]?\d+")
 _KEY = ("task", "variant", "trial")
-_DOCUMENTED = {*_KEY, "outcome", "passed", "tokens", "cached_tokens", "seconds", "steps"}
+_DOCUMENTED = frozenset((*_KEY, "outcome", "passed", "tokens", "cached_tokens", "seconds", "steps"))
 _NESTED: dict[str, Any] = {
     name: Row.model_fields[name].annotation for name in ("judges", "flags", "failed_tests")
 } | {
@@ -100,9 +99,8 @@ def _settle_outcome(record: Record, outcomes: list[Any], passes: list[Any], coun
 def _known_name(key: str, record: Record, known: dict[str, Parser]) -> str | None:
     if (name := fold(key)) in known:
         return name
-    absent = _DOCUMENTED - {*map(fold, record.fields)}
-    if near := difflib.get_close_matches(name, absent, n=1, cutoff=0.82):
-        raise InputError(f"{record.where}: {key}: unknown column (did you mean {near[0]!r}?)")
+    if meant := near_miss(name, _DOCUMENTED - {*map(fold, record.fields)}):
+        raise InputError(f"{record.where}: {key}: unknown column (did you mean {meant!r}?)")
     return None
 
 
@@ -193,5 +191,5 @@ def _nested(kind: Any) -> Parser:
 def _notes(value: Any) -> tuple[str, ...] | None:
     """Ours are a list. In a table of the user's own, a column of this name is free text."""
     if isinstance(value, str) and re.fullmatch(r'\[".*"\]', value):
-        value = json.loads(value)
+        value = from_json(value)
     return tuple(map(str, value if isinstance(value, list) else [value])) if value else None

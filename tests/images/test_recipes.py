@@ -55,3 +55,8 @@ def test_a_bad_recipe_is_refused(tmp_path, text, words):
 def test_unambiguous_spellings_of_a_day_agree():
     spellings = ("2023-05-01", "2023/5/1", " 2023.05.01 ", "2023-05-01T10:00:00Z")
     assert set(map(parse_as_of, spellings)) == {"2023-05-01"}
+
+
+def test_a_stray_space_does_not_unmatch_a_recipe(tmp_path):
+    (recipe,) = load(tmp_path, '[[recipe]]\nrepo = "acme/calc "\nversion = " 2.10"')
+    assert recipe.matches(Task(id="t", statement="s", repo="acme/calc", version="2.10"))

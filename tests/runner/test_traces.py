@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from projects import write_lines
 
 from fairtrial.runner.plugins import BUILT_IN
 from fairtrial.runner.settings import Settings
@@ -75,3 +76,11 @@ def test_wrong_names_and_paths_are_refused(recorded):
         grade_traces([recorded], ["no_loops"])
     with pytest.raises(InputError, match="no such file"):
         grade_traces([recorded / "absent"])
+
+
+def test_a_trace_written_by_other_means_scores_as_it_reads(tmp_path):
+    events = [{"Kind": "Tool ", "Name": "read", "OK": "false"}, LOOK, {"kind": "my-own"}]
+    file = write_lines(tmp_path / "t.jsonl", events)
+    assert grade_traces([file], ["tool-errors"])["tool-errors"].mean == 0.5
+    with pytest.raises(InputError, match=r"t\.jsonl:2: kind: .*did you mean 'tool'"):
+        grade_traces([write_lines(file, [LOOK, LOOK | {"kind": "tools"}])])

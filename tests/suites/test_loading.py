@@ -108,6 +108,13 @@ def without(*names):
         (ROW | {"created_at": "01/02/2023"}, "created_at"),
         (without("base_commit"), "base_commit: missing"),
         (without("patch") | {"pacth": ROW["patch"]}, "patch: missing .*pacth"),
+        (ROW | {"FAIL_TO_PASS": "['a' 'b']"}, "FAIL_TO_PASS: .*no commas"),
+        (ROW | {"created_at": 45047}, "created_at: expected a day"),
+        (ROW | {"created_at": "20230501"}, "created_at: expected a day"),
+        (ROW | {"version": "2,10"}, "version: .*decimal comma"),
+        (without("version") | {"verison": "1"}, "verison: .*did you mean 'version'"),
+        (ROW | {"image_assets": "{oops"}, "image_assets"),
+        (ROW | {"image_assets": '{"a":' * 5000}, "image_assets"),
         (ROWS[1], "the id 'acme__calc-2' is already used"),
         (ROW | {"extra": json.loads("[" * 70 + "]" * 70)}, "nested more than 64"),
     ],
@@ -144,6 +151,9 @@ def test_other_benchmarks_dialects_are_read_as_they_are(tmp_path):
     rebench = load_one(tmp_path, ROW | {"image_name": "x/y:1", "install_config": config})
     assert (rebench.task.image, rebench.key.test_cmd) == ("x/y:1", "make; make check")
 
+    as_text = ROW | {"image_name": "x/y:1", "install_config": json.dumps(config)}
+    assert load_one(tmp_path, as_text | {"docker_image_url": "unused"}) == rebench
+
     smith = load_one(tmp_path, without("test_patch") | {"image_name": "swesmith.x86_64.calc"})
     assert "SWE-smith" in smith.key.unsupported
 
@@ -162,6 +172,13 @@ def test_paths_with_spaces_and_accents_are_read_from_a_diff():
         ({"hidden_files": {".git/hooks/x": ""}}, "inside .git"),
         ({"files": {"a": "", "a/b": ""}}, "both a file and a folder"),
         ({"check": " "}, "check"),
+        ({"Name": "../up"}, "a path, not a name"),
+        ({"Name": "x" * 201}, "1 to 200"),
+        ({"solution": {"a/../../out": ""}}, "not a path inside the workspace"),
+        ({"protect": "..\\out"}, "not a path inside the workspace"),
+        ({"files": {"a": "1", "./a": "2"}}, "'./a' names a file that is listed already"),
+        ({"files": {"x" * 256: ""}}, "at most 255 bytes"),
+        ({"files": {"a": "\ud800"}}, "half of a character"),
     ],
 )
 def test_a_bad_json_task_is_refused(tmp_path, fields, words):

@@ -51,6 +51,14 @@ def test_tables_as_people_save_them(tmp_path, text):
         (HEADER + "a,,1,1,\n", r"csv:2: task: missing"),
         (HEADER + "a,t,1,1,\na,t,1,0,\n", r"csv:3: a second row for task t"),
         ("variant,task,trial,passed,tokns\na,t,1,1,5\n", "did you mean 'tokens'"),
+        ("varient,task,trial,passed\na,t,1,1\n", "is 'varient' misspelt"),
+        ("variant,task,trail,passed\na,t,1,1\n", "did you mean 'trial'"),
+        ("variant,task,trial,passed\ra,t,1,1\ra,u,1", "csv:3: .*cut off"),
+        pytest.param(
+            'variant,task,trial,passed,notes\na,t,1,1,"[""a"",' + "[" * 5000 + '""]"\n',
+            "csv:2: notes",
+            id="deep-notes",
+        ),
         ("variant,task,trial,score\na,t,1,1\n", "csv:2: outcome: missing"),
         ("variant,task,trial,passed,outcome\na,t,1,1,fail\n", "disagree"),
     ],
@@ -84,6 +92,16 @@ def test_the_official_harnesss_report(tmp_path):
     (variant,) = report.variants
     assert (variant.name, variant.pass_rate.value) == ("model.run1", 0.5)
     assert (variant.leaderboard.rate, [entry.task for entry in report.excluded]) == (0.2, ["e"])
+
+
+def test_an_official_reports_keys_may_differ_in_case_but_not_in_spelling(tmp_path):
+    lists = {"Resolved_IDs": ["a"], "Unresolved_IDs": ["b"]}
+    assert [r.outcome for r in table(tmp_path, json.dumps(lists), "r.json").rows] == [
+        "fail",
+        "pass",
+    ]
+    with pytest.raises(fairtrial.InputError, match="did you mean 'error_ids'"):
+        table(tmp_path, json.dumps(lists | {"eror_ids": ["c"]}), "r.json")
 
 
 def test_runs_that_differ_are_compared_with_that_said(tmp_path):

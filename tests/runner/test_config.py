@@ -1,0 +1,30 @@
+import pytest
+
+from fairtrial.runner.config import load_settings
+from fairtrial.suites.errors import InputError
+
+
+def load(tmp_path, text):
+    (tmp_path / "f.toml").write_text(text)
+    return load_settings(tmp_path / "f.toml")
+
+
+def test_a_keyword_may_be_in_any_case(tmp_path):
+    settings = load(tmp_path, 'sandbox = "LOCAL"\nbuiltin = "Hard"')
+    assert (settings.sandbox, settings.builtin) == ("local", "hard")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("trials = true", "trials: expected a value, not true"),
+        ("only = [1.10]", "only: write names in quotes"),
+        ('out = "~no-such-user/runs"', "no home folder ~no-such-user"),
+        ('[agents.mine]\ncommand = "go"\nmax_cost = 20', r"\[agents.mine\]: max_cost: unknown key"),
+        ('[kubernetes]\nnamspace = "a"', r"\[kubernetes\]: namspace: .*'namespace'"),
+        ('[kubernetes]\ntolerations = [{keey = "a"}]', "tolerations.0: keey: .*'key'"),
+    ],
+)
+def test_a_slip_in_the_file_is_refused_whatever_the_run_uses(tmp_path, text, words):
+    with pytest.raises(InputError, match=words):
+        load(tmp_path, text)
