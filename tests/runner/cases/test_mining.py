@@ -39,13 +39,9 @@ def shop(tmp_path):
     return folder
 
 
-@pytest.fixture(scope="module")
-def mined(tmp_path_factory):
-    shared = {
-        "test_cmd": TEST_CMD,
-        "sandbox": "local",
-        "cache_dir": tmp_path_factory.mktemp("cache"),
-    }
+@pytest.fixture
+def mined(shared_cache):
+    shared = {"test_cmd": TEST_CMD, "sandbox": "local", "cache_dir": shared_cache}
 
     def run(shop, **options):
         settings = Settings(**shared, **options)

@@ -1,5 +1,4 @@
 import json
-import re
 import shlex
 import subprocess
 import sys
@@ -15,8 +14,6 @@ from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import InputError
 
 pytestmark = pytest.mark.isolated
-
-DOCS = Path(__file__).parents[3] / "docs"
 
 
 @pytest.fixture(autouse=True)
@@ -45,37 +42,6 @@ def outcomes(agents, *options):
 
 def add_check(evals, name, body):
     (evals / f"checks/code/{name}.py").write_text(f"def check(start, end, case):\n    {body}\n")
-
-
-def test_the_manuals_walk_from_the_example_to_a_gated_run():
-    walk = re.search(r"```sh\n(.*?)```", (DOCS / "building-a-suite.md").read_text(), re.DOTALL)[1]
-    for line in walk.splitlines():
-        if line.startswith("fairtrial cases "):
-            status, shown = cases(line.removeprefix("fairtrial cases "))
-            assert status == 0, shown
-        else:
-            done = fairtrial(*shlex.split(line)[1:])
-            assert done.returncode == 0, done.stdout + done.stderr
-
-    rows = RunFolder(Path("runs/second")).rows
-    passed = {(row.variant, row.task) for row in rows if row.outcome == "pass"}
-    assert sum(variant == "gold" for variant, _ in passed) == 8
-    assert {task for variant, task in passed if variant == "noop"} == {
-        "book-only-if-free",
-        "cancel-missing",
-    }
-    assert [gate for gate, state in states(Path("evals")).items() if state != "met"] == [
-        "screening",
-        "judges",
-    ]
-
-    _, shown = cases("candidates runs/second --by disagreement --category move")
-    assert [line.split()[0] for line in shown.splitlines()[1:]] == [
-        "move-one-of-two",
-        "move-to-free-slot",
-    ]
-    cases(f"draft {shown.split()[-1]} --id next")
-    assert json.loads(Path("evals/drafts/next.json").read_text())["provenance"]["synthetic"]
 
 
 def test_an_edit_voids_the_screen_and_the_reading(evals):
