@@ -367,6 +367,13 @@ def test_every_command_has_an_example():
     assert [name for name, command in commands() if f"fairtrial {name}" not in command.help] == []
 
 
+def test_help_has_an_example_and_imports_nothing_heavy(cli):
+    done = cli("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = set(re.findall(r"(?m)\| +(\w+)$", done.stderr))
+    assert "Example: fairtrial run" in done.stdout
+    assert imported & {"typer", "pydantic", "numpy", "ray", "docker", "git"} == {"typer"}
+
+
 def test_every_option_in_the_manual_exists():
     known = {name: {o for p in command.params for o in p.opts} for name, command in commands()}
     pattern = rf"fairtrial ({'|'.join(known)})\b([^`#|\n]*)"
