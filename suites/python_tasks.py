@@ -19,7 +19,12 @@ CHECK_RAISED = 70
 
 def import_file(path: Path) -> ModuleType:
     """Run a user's Python file, once for each content. The module is named for that content."""
-    return _run(path, read_text(path).replace("\r\n", "\n"))
+    return _run(path, _source(path))
+
+
+def _source(path: Path) -> str:
+    """The same, and so the same hash, whichever line ends a checkout gave the file."""
+    return read_text(path).replace("\r\n", "\n")
 
 
 @cache
@@ -50,8 +55,7 @@ def module_problems(module: ModuleType) -> list[Problem]:
     if not isinstance(tasks, (list, tuple)) or not all(isinstance(task, dict) for task in tasks):
         raise InputError(f"{path}: expected TASKS, a list with one dict for each task")
     # The whole file goes to the grading sandbox, since a check may use anything in it.
-    source = read_text(path).replace("\r\n", "\n")
-    files = {"tasks.py": source, "run_check.py": read_text(_RUN_CHECK)}
+    files = {"tasks.py": _source(path), "run_check.py": read_text(_RUN_CHECK)}
     problems = []
     for index, fields in enumerate(tasks):
         is_function = callable(fields.get("check"))

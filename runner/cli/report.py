@@ -7,6 +7,7 @@ from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say, warn
 from fairtrial.runner.settings import DECISIONS, Settings, comma_list
 from fairtrial.suites.errors import InputError
+from fairtrial.suites.files import write_output
 
 Sources = Annotated[
     list[Path],
@@ -40,10 +41,8 @@ def command(
     if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html: {html} is not a page, and writing it would overwrite it")
     results = load(*sources).only(comma_list(variants))
-    conclusion = conclude(results, settings)
-    report = conclusion.report
+    report = conclude(results, settings)
     if html:
-        from fairtrial.runner.report.output import write_output
         from fairtrial.runner.report.page import render_page
 
         write_output(html, render_page(results, report))
@@ -53,4 +52,4 @@ def command(
 
         warn(f"wrote {', '.join(map(str, write_figures(report, plots)))}")
     say(report.json() if json else report.markdown() if markdown else report.text())
-    raise typer.Exit(conclusion.exit_status)
+    raise typer.Exit(report.exit_status)

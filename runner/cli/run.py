@@ -1,14 +1,13 @@
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
+from fairtrial.runner.cli.consent import ask_to_spend
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say, warn
 from fairtrial.runner.settings import GROUPS, Settings
-from fairtrial.suites.errors import InputError
 
 if TYPE_CHECKING:
     from fairtrial.runner.driving.execution import Plan
@@ -30,14 +29,11 @@ def command(settings: Settings) -> None:
             return
         from fairtrial.runner.report.plan import describe_plan
 
-        warn(describe_plan(list(plan.problems.values()), plan.lineup, settings, sessions))
-        if paid_models(plan.lineup) and not settings.yes:
-            if not sys.stdin.isatty():
-                raise InputError(
-                    "this run calls a real model; with no terminal to ask on, pass --yes"
-                )
-            if not typer.confirm("Go ahead?", err=True):
-                raise InputError("nothing was run")
+        text = describe_plan(list(plan.problems.values()), plan.lineup, settings, sessions)
+        if paid_models(plan.lineup):
+            ask_to_spend(settings, text)
+        else:
+            warn(text)
 
     raise typer.Exit(run_and_report(plan, settings.out or default_folder(), confirm))
 
@@ -64,7 +60,7 @@ def run_and_report(plan: "Plan", path: Path, confirm: Callable[[int], None]) -> 
         say(results.report().text())
         warn(f"error: {incomplete}")
         return 3
-    conclusion = conclude(results, plan.settings)
-    say(conclusion.text)
+    report = conclude(results, plan.settings)
+    say(report.text())
     warn(f"The run is in {path}; its page is report.html there.")
-    return conclusion.exit_status
+    return report.exit_status

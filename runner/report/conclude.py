@@ -1,6 +1,6 @@
 """The end of a command: the report, and the decisions that the options ask for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from fairtrial.runner.report.gate import check_gate
 from fairtrial.runner.report.model import Report
@@ -9,20 +9,7 @@ from fairtrial.runner.settings import Settings
 from fairtrial.suites.errors import InputError
 
 
-@dataclass(frozen=True)
-class Conclusion:
-    report: Report
-
-    @property
-    def text(self) -> str:
-        return self.report.text()
-
-    @property
-    def exit_status(self) -> int:
-        return self.report.gate.exit_status if self.report.gate else 0
-
-
-def conclude(results: Results, settings: Settings) -> Conclusion:
+def conclude(results: Results, settings: Settings) -> Report:
     """Also writes the file that `profile_out` names."""
     _check_pairings(settings)
     report = results.report(settings.baseline, method=settings.method, seed=settings.seed)
@@ -37,7 +24,7 @@ def conclude(results: Results, settings: Settings) -> Conclusion:
         profile = judge_guards(results, settings, settings.profile_out)
         write_profile(profile, settings.profile_out)
         report = replace(report, profile=profile)
-    return Conclusion(report)
+    return report
 
 
 def check_decisions(settings: Settings) -> None:

@@ -78,7 +78,7 @@ def _details(results: Results, position: int) -> dict[str, Any]:
     details: dict[str, Any] = {
         "facts": [(name, _ends(text, _STEP_CHARACTERS)) for name, text in facts(row)]
     }
-    if stored := results.stored(SessionKey(row["task"], row["variant"], row["trial"])):
+    if stored := results.stored(results.key(position)):
         artifacts = stored[0].artifacts(stored[1])
         shown = [
             (step.kind, printable(clipped(step.title, 1000)), _ends(step.body, _STEP_CHARACTERS))

@@ -12,9 +12,9 @@ from fairtrial.runner.report import phrases
 from fairtrial.runner.report.document import one_line
 from fairtrial.runner.report.html import TEMPLATES
 from fairtrial.runner.report.model import Report
-from fairtrial.runner.report.output import write_output
 from fairtrial.runner.report.summaries import cost_points, priced_in_dollars
 from fairtrial.suites.errors import InputError
+from fairtrial.suites.files import write_output
 
 MAX_FOREST_ROWS = 200
 _FONT_SIZE = 13

@@ -7,6 +7,7 @@ from fairtrial.runner.report.document import Document, Section, Table
 from fairtrial.runner.report.model import Report, VariantSummary
 from fairtrial.runner.report.phrases import UNKNOWN, amount, clipped, count, listed, points, rate
 from fairtrial.runner.report.summaries import priced_in_dollars
+from fairtrial.stats.intervals import Interval
 
 Parts = Iterator[Table | str]
 
@@ -137,13 +138,9 @@ def _costs(report: Report) -> Parts:
         yield _table(
             report.variants,
             {
-                "tokens/solved": lambda v: amount(
-                    v.tokens_per_solved.value if v.tokens_per_solved else None
-                ),
+                "tokens/solved": lambda v: amount(_value(v.tokens_per_solved)),
                 "change [95%]": lambda v: changes.get(v.name, UNKNOWN),
-                "$/solved": lambda v: phrases.dollars(
-                    v.dollars_per_solved.value if v.dollars_per_solved else None
-                ),
+                "$/solved": lambda v: phrases.dollars(_value(v.dollars_per_solved)),
                 "cached": lambda v: f"{v.cached_share:.0%}" if v.cached_share else UNKNOWN,
                 "front": lambda v: "pareto" if v.pareto else "",
             },
@@ -161,6 +158,10 @@ def _costs(report: Report) -> Parts:
     if totals.lost_tokens or totals.lost_cost:
         lost = _spending(totals.lost_tokens, totals.lost_cost)
         yield f"Spent besides, on lost, retried or interrupted attempts: {lost}."
+
+
+def _value(interval: Interval | None) -> float | None:
+    return interval.value if interval else None
 
 
 def _spending(tokens: int | None, cost: float | None) -> str:
@@ -242,11 +243,10 @@ def _audit(report: Report, most: int) -> Parts:
 
 def _ledger(report: Report, most: int) -> Parts:
     totals = report.totals
+    saved = f" ({totals.saved:,} saved by stopping early)" if totals.saved else ""
     yield (
         f"{totals.planned:,} planned = {totals.passed:,} passed + {totals.failed:,} failed + "
-        f"{totals.excluded:,} excluded + {totals.not_run:,} not yet run"
-        + f" ({totals.saved:,} saved by stopping early)"
-        * bool(totals.saved)
+        f"{totals.excluded:,} excluded + {totals.not_run:,} not yet run{saved}"
     )
     rows = [
         [
@@ -272,12 +272,10 @@ def _sensitivity(report: Report, interim: bool) -> Parts:
     if planned is None:
         yield "Smallest detectable effect: none. With so few tasks no difference can be shown."
     else:
-        noisier = measured is not None and measured > planned * 1.1
-        yield (
-            f"Smallest detectable effect: {phrases.effect(planned)} (80% power)"
-            + f", or {phrases.effect(measured or 0)} by the noise seen here" * noisier
-            + "."
-        )
+        sentence = f"Smallest detectable effect: {phrases.effect(planned)} (80% power)"
+        if measured is not None and measured > planned * 1.1:
+            sentence += f", or {phrases.effect(measured)} by the noise seen here"
+        yield f"{sentence}."
     if report.comparisons:
         yield (
             '"inconclusive" does not mean equal: the true difference may lie anywhere in its '

@@ -4,7 +4,6 @@ import numpy as np
 
 from fairtrial.runner.report.model import Exclusion, Totals
 from fairtrial.runner.report.sample import Arrays
-from fairtrial.runner.store.rows import SessionKey
 
 
 def exclusions(arrays: Arrays) -> list[Exclusion]:
@@ -13,7 +12,7 @@ def exclusions(arrays: Arrays) -> list[Exclusion]:
     for position in np.flatnonzero(arrays.excluded).tolist():
         row = results.fields(position)
         log = row.get("log")
-        if log and (stored := results.stored(SessionKey(row["task"], row["variant"], 0))):
+        if log and (stored := results.stored(results.key(position))):
             log = str(stored[0].path / log)
         variant, trial = (
             (None, None) if row.get("scope") == "task" else (row["variant"], row["trial"])

@@ -183,6 +183,10 @@ class Report:
     def simulated(self) -> bool:
         return any(variant.simulated for variant in self.variants)
 
+    @property
+    def exit_status(self) -> int:
+        return self.gate.exit_status if self.gate else 0
+
     def text(self) -> str:
         """For a terminal 80 columns wide."""
         from fairtrial.runner.report.document import as_text

@@ -49,11 +49,10 @@ def describe_plan(
     variants = lineup.variants
     planned = len(problems) * len(variants) * settings.trials
     sessions = planned if sessions_left is None else sessions_left
+    left = "" if sessions == planned else f", {sessions:,} left to run"
     lines = [
         f"{count(len(problems), 'task')} x {count(len(variants), 'variant')} x "
-        f"{count(settings.trials, 'trial')} = {count(planned, 'session')}"
-        + f", {sessions:,} left to run"
-        * (sessions != planned),
+        f"{count(settings.trials, 'trial')} = {count(planned, 'session')}{left}",
         f"Variants: {', '.join(variants)}",
         *_worst_case(problems, lineup, settings, sessions),
     ]

@@ -6,11 +6,11 @@ from pathlib import Path
 from fairtrial.runner.agent.profile import Profile as GuardsOff
 from fairtrial.runner.agent.profile import ProfileFile
 from fairtrial.runner.report.model import Comparison, GuardVerdict, Profile
-from fairtrial.runner.report.output import write_output
 from fairtrial.runner.report.phrases import count, p_value
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.settings import Settings
 from fairtrial.suites.errors import InputError
+from fairtrial.suites.files import write_output
 from fairtrial.suites.records import json_records
 
 FULL = "full"

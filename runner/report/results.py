@@ -89,6 +89,9 @@ class Results:
                     return source.run, key._replace(variant=own)
         return None
 
+    def key(self, position: int) -> SessionKey:
+        return SessionKey(*(self.columns[name][position] for name in SessionKey._fields))
+
     def row(self, position: int) -> Row:
         return Row(**self.fields(position))
 

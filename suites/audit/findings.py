@@ -1,10 +1,10 @@
 """The audit of a whole suite."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
-from functools import partial
-from pathlib import Path
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from fairtrial.suites.audit.hunks import reference_hunks
@@ -45,19 +45,9 @@ def audit(
 
 def _duplicate(problem: Problem, first_with: dict[tuple[str, str], str]) -> str | None:
     task = problem.task
-    words = task.statement.casefold().split()
-    keys = {"statement": [task.repo, task.files, task.seed, task.followups, words]} if words else {}
-    changes = [
-        (hunk.path, line[0], line[1:].split())
-        for hunk in reference_hunks(problem)
-        for line in hunk.lines
-        if line[0] != " "
-    ]
-    fingerprints = {part: digest(value) for part, value in keys.items()}
-    if changes:
-        fingerprints["reference change"] = digest([task.repo, task.files, changes])
     firsts = {
-        part: first_with.setdefault((part, key), task.id) for part, key in fingerprints.items()
+        part: first_with.setdefault((part, digest([task.repo, task.files, content])), task.id)
+        for part, content in _comparable_parts(problem)
     }
     for part, first in firsts.items():
         if first != task.id:
@@ -65,37 +55,41 @@ def _duplicate(problem: Problem, first_with: dict[tuple[str, str], str]) -> str 
     return None
 
 
+def _comparable_parts(problem: Problem) -> Iterator[tuple[str, object]]:
+    task = problem.task
+    if words := task.statement.casefold().split():
+        yield "statement", [task.seed, task.followups, words]
+    changes = [
+        (hunk.path, line[0], line[1:].split())
+        for hunk in reference_hunks(problem)
+        for line in hunk.lines
+        if line[0] != " "
+    ]
+    if changes:
+        yield "reference change", changes
+
+
 def _repository_findings(problems: Sequence[Problem], mirrors: "Mirrors") -> Iterator[Finding]:
     from git import Repo
 
     from fairtrial.suites.mirrors import MissingCommit, Unreachable
 
-    repositories: dict[Path, Repo] = {}
-    unreachable: dict[str, str] = {}
-    try:
+    with ExitStack() as stack:
+        repository = cache(lambda path: stack.enter_context(Repo(path)))
         for problem in problems:
             task = problem.task
             if not task.repo or not task.base_commit:
                 continue
             try:
-                if task.repo not in unreachable:
-                    path = mirrors.holding(task.repo, task.base_commit)
+                path = mirrors.holding(task.repo, task.base_commit)
             except MissingCommit:
                 yield Finding(task.id, f"{task.repo} lacks base_commit {task.base_commit}")
-                continue
             except Unreachable as error:
-                unreachable[task.repo] = str(error)
-            if task.repo in unreachable:
-                yield Finding(task.id, unreachable[task.repo], is_leak=False)
-                continue
-            if path not in repositories:
-                repositories[path] = Repo(path)
-            tree = repositories[path].commit(task.base_commit).tree
-            if leak := tree_leak(problem, partial(_read, tree)):
-                yield Finding(task.id, leak)
-    finally:
-        for repository in repositories.values():
-            repository.close()
+                yield Finding(task.id, str(error), is_leak=False)
+            else:
+                tree = repository(path).commit(task.base_commit).tree
+                if leak := tree_leak(problem, partial(_read, tree)):
+                    yield Finding(task.id, leak)
 
 
 def _read(tree: "Tree", path: str) -> str | None:

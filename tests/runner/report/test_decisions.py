@@ -45,21 +45,21 @@ def gate(tmp_path):
     ],
 )
 def test_the_gate(gate, old, new, options, status, exit_status):
-    conclusion = gate(old, new, **options)
-    assert (conclusion.report.gate.checks[0].status, conclusion.exit_status) == (
+    report = gate(old, new, **options)
+    assert (report.gate.checks[0].status, report.exit_status) == (
         status,
         exit_status,
     )
-    assert "regression gate" in conclusion.text
-    assert ("FAIL" in conclusion.text) == (status == "FAIL")
+    assert "regression gate" in report.text()
+    assert ("FAIL" in report.text()) == (status == "FAIL")
 
 
 def test_the_gate_names_what_it_could_not_compare(gate):
     old = full(13, task_hash="a") + full(13, variant="gone")
     new = changed(full(12, 1, task_hash="a"), lambda row: row.outcome == "fail", task_hash="b")
-    conclusion = gate(old, new + full(13, variant="fresh"))
-    text = one_line(conclusion.text)
-    assert conclusion.exit_status == 0
+    report = gate(old, new + full(13, variant="fresh"))
+    text = one_line(report.text())
+    assert report.exit_status == 0
     assert "Only in the saved run: gone" in text
     assert "The saved run lacks this variant" in text
     assert "content changed: t012" in text
@@ -74,7 +74,7 @@ def test_unscreened_cases_never_reach_the_gate_even_through_an_export(tmp_path, 
         with (tmp_path / f"{name}.jsonl").open("w") as out:
             write_jsonl(fairtrial.load(write_run(tmp_path / name, rows, groups=groups)), out)
     found = conclude(fairtrial.load(tmp_path / "new.jsonl"), Settings(gate=tmp_path / "old.jsonl"))
-    assert (found.exit_status, found.report.gate.checks[0].tasks) == (0, 10)
+    assert (found.exit_status, found.gate.checks[0].tasks) == (0, 10)
 
 
 def test_an_ablation_gives_a_profile_that_the_agent_reads(tmp_path, monkeypatch):
@@ -88,14 +88,14 @@ def test_an_ablation_gives_a_profile_that_the_agent_reads(tmp_path, monkeypatch)
         results.only(["full", "full-loop"]), Settings(profile_out=PROFILE_FILE, profile_model="*")
     )
     found = conclude(results, Settings(profile_out=PROFILE_FILE, baseline="full-loop"))
-    assert {guard.guard: guard.verdict for guard in found.report.profile.guards} == {
+    assert {guard.guard: guard.verdict for guard in found.profile.guards} == {
         "loop": "KEEP",
         "index": "remove",
         "ledger": "remove",
         "taint": "keep?",
         "stuck": "keep?",
     }
-    assert "never fired" in found.text
+    assert "never fired" in found.text()
     assert len(json.loads(PROFILE_FILE.read_text())["profiles"]) == 2
     assert guards_off("openai/m", ["index", "ledger"]) == {"index", "ledger"}
     assert guards_off("openai/other", ["index", "ledger"]) == set()
@@ -146,7 +146,7 @@ def test_a_gate_that_exclusions_left_little_to_compare_does_not_pass(gate, old, 
 
 
 def test_a_cost_that_cannot_be_compared_is_said(gate):
-    (check,) = gate(full(13), full(13, tokens=None)).report.gate.checks
+    (check,) = gate(full(13), full(13, tokens=None)).gate.checks
     assert (check.status, "cost was not compared" in check.note) == ("warning", True)
 
 
