@@ -47,9 +47,22 @@ def false_verdicts(rng):
     print(f"runs of {VARIANTS} equal variants with any verdict: full run, stopping early")
     for tasks in SIZES[1:]:
         runs = [simulation.outcomes(rng, tasks, 3, [0] * (VARIANTS - 1)) for _ in range(FAMILIES)]
-        full = np.mean([simulation.any_verdict(simulation.verdicts(run)) for run in runs])
-        early = np.mean([simulation.any_verdict(simulation.stop_early(run)[0]) for run in runs])
-        print(f"  {tasks} tasks: {full:.1%}, {early:.1%}")
+        print(f"  {tasks} tasks: {any_verdicts(runs)}")
+
+
+def false_verdicts_among_unrelated(rng):
+    """The hardest case: the boundaries move most, and no run is given up as futile."""
+    print("unrelated equal agents, 5 trials, any verdict: full run, stopping early")
+    for variants, families in ((2, 4 * FAMILIES), (VARIANTS, FAMILIES)):
+        for tasks in SIZES[2:]:
+            runs = [simulation.unrelated_equals(rng, tasks, 5, variants) for _ in range(families)]
+            print(f"  {variants} variants, {tasks} tasks: {any_verdicts(runs, futility=False)}")
+
+
+def any_verdicts(runs, **options):
+    full = [simulation.verdicts(run) for run in runs]
+    early = [simulation.stop_early(run, **options)[0] for run in runs]
+    return ", ".join(f"{np.mean(list(map(simulation.any_verdict, f))):.1%}" for f in (full, early))
 
 
 def savings(rng):
@@ -88,5 +101,5 @@ if __name__ == "__main__":
     for table in sys.argv[1:]:
         replay(np.random.default_rng(0), table)
     if not sys.argv[1:]:
-        for measure in (coverage, false_verdicts, savings):
+        for measure in (coverage, false_verdicts, false_verdicts_among_unrelated, savings):
             measure(np.random.default_rng(0))

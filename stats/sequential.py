@@ -2,24 +2,28 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from scipy import special
 
-from fairtrial.stats.intervals import t_quantile
+from fairtrial.stats.boundaries import boundaries
+from fairtrial.stats.intervals import Floats, t_quantile
 from fairtrial.stats.paired import ALPHA, Method, Pair, Verdict
+from fairtrial.stats.power import measure_noise
 
 Reason = Literal["better", "worse", "equivalent", "futile", "inconclusive"]
 
 _EARLY_ROUNDS = (0.25, 0.5, 0.75, 1.5, 2.5)
 _EQUIVALENCE_ALPHA = 0.10
-_FUTILITY_Z = 1.28
-# No real statistic gets past this, and the tail beyond it is lost in rounding.
-_HIGHEST_BOUNDARY = 8.0
-_GRID = 240
+# Futile means under a 10% chance of a verdict by the plan, or under 1% by the measured progress.
+_PLANNED_FUTILITY_Z = 1.28
+_MEASURED_FUTILITY_Z = 2.33
+# Measured progress is rough, and error that is spent early is missing at the last look.
+_TRUST_IN_MEASURE = 0.75
+# The squared correlation of two looks. Taking it as lower than it is errs on the safe side.
+_LEAST_LIKENESS, _MOST_LIKENESS = 1e-4, 0.99
 
 
 @dataclass(frozen=True)
@@ -30,94 +34,123 @@ class Decision:
 
 
 @dataclass
+class _History:
+    """One comparison's looks so far.
+
+    Swapping the two variants' results on any task changes nothing here, so nothing here can steer
+    the boundaries toward a lucky sign.
+    """
+
+    information: tuple[float, ...] = ()
+    progress: tuple[float, ...] = ()
+    differences: Floats | None = None
+
+    def add(self, pair: Pair, progress: float) -> None:
+        now, before = np.zeros(len(pair.variant.graded)), self.differences
+        now[pair.shared] = pair.differences
+        information = 1.0
+        if before is not None:
+            overlap = float(now @ before)
+            likeness = overlap**2 / float(now @ now * (before @ before)) if overlap > 0 else 0
+            information = self.information[-1] / min(max(likeness, _LEAST_LIKENESS), _MOST_LIKENESS)
+        self.information += (information,)
+        self.progress += (max((progress, *self.progress)),)
+        self.differences = now
+
+    def tail(self, alpha: float) -> float:
+        return float(special.ndtr(-boundaries(self.information, self.progress, alpha)[-1]))
+
+
 class Monitor:
     """Decides, look by look, which of a family of comparisons need no more sessions."""
 
-    tasks: int
-    trials: int
-    comparisons: int
-    margin: float
-    futility: bool = True
-    rejected: int = 0
-    # Sessions per variant at each look, taking every task's first trial before any second.
-    looks: list[int] = field(init=False)
-    _information: tuple[float, ...] = field(init=False)
-
-    def __post_init__(self) -> None:
-        rounds = [*_EARLY_ROUNDS, *range(1, self.trials + 1)]
-        self.looks = sorted({math.ceil(r * self.tasks) for r in rounds if r <= self.trials})
-        self._information = tuple(_worth(look / self.tasks) / self.trials for look in self.looks)
+    def __init__(
+        self, tasks: int, trials: int, comparisons: int, margin: float, *, futility: bool = True
+    ) -> None:
+        self._trials, self._comparisons, self._rejected = trials, comparisons, 0
+        self._margin, self._futility = margin, futility
+        rounds = [*_EARLY_ROUNDS, *range(1, trials + 1)]
+        # Sessions per variant at each look, taking every task's first trial before any second.
+        self.looks = sorted({math.ceil(r * tasks) for r in rounds if r <= trials})
+        self._rounds = [_worth(look / tasks) for look in self.looks]
+        # What each look knows of the end if all trials are independent, which is the least.
+        self._planned = tuple(rounds / trials for rounds in self._rounds)
+        self._histories: dict[str, _History] = {}
 
     def decide(self, look: int, pairs: Mapping[str, Pair]) -> dict[str, Decision]:
-        """The decisions at look number `look`. The last look decides all that are left."""
+        """Each look is to be taken in turn. The last decides all that are left."""
         undecided = {name: pair for name, pair in pairs.items() if len(pair.shared)}
+        for name, pair in undecided.items():
+            planned = self._planned[look]
+            measured = self._measured(look, pair, float(np.mean(pair.differences**2)))
+            progress = planned + _TRUST_IN_MEASURE * (measured - planned)
+            self._histories.setdefault(name, _History()).add(pair, progress)
         decisions: dict[str, Decision] = {}
         # As in Holm's method, each verdict leaves a larger share of the error to the others.
-        while found := {n: d for n, p in undecided.items() if (d := self._verdict(look, p))}:
-            self.rejected += len(found)
+        while found := {n: d for n, p in undecided.items() if (d := self._verdict(look, n, p))}:
+            self._rejected += len(found)
             decisions |= found
             undecided = {name: pair for name, pair in undecided.items() if name not in found}
         return decisions | {n: d for n, p in undecided.items() if (d := self._given_up(look, p))}
 
     @property
     def _alpha(self) -> float:
-        return ALPHA / (self.comparisons - self.rejected)
+        return ALPHA / (self._comparisons - self._rejected)
 
-    def _verdict(self, look: int, pair: Pair) -> Decision | None:
+    def _measured(self, look: int, pair: Pair, variance: float) -> float:
+        """The share of the full run's information that is in, given the differences' variance.
+
+        More trials remove only the noise within tasks. Where variants differ from task to task,
+        the first rounds therefore tell most of what all of them will.
+        """
+        rounds, within = self._rounds[look], measure_noise([pair.variant, pair.baseline], []).within
+        removable = 2 * within * (1 / max(1, rounds) - 1 / self._trials)
+        staying = 1 - removable / variance if variance else 0
+        return max(self._planned[look], min(1, rounds) * staying)
+
+    def _verdict(self, look: int, name: str, pair: Pair) -> Decision | None:
         verdict: Verdict = "better" if pair.differences.sum() > 0 else "worse"
-        last = look == len(self.looks) - 1
-        # At the end it is the usual verdict, with the exact test held to the error that is left.
-        level = 2 * self._tail(look, self._alpha) if last else self._alpha
         # The worst case must agree, or an agent could win by having its failures excluded.
-        for case in (pair.worst_case_for(verdict), pair):
-            boundary = _multiple(ALPHA / 2 if last else self._tail(look, self._alpha), case)
-            z = case.estimate.centre / case.estimate.error * (1 if verdict == "better" else -1)
-            if z <= boundary or Method().p_value(case) >= level:
-                return None
+        cases = (pair.worst_case_for(verdict), pair)
+        sign = 1 if verdict == "better" else -1
+        z = min(sign * case.estimate.centre / case.estimate.error for case in cases)
+        if z <= (usual := _multiple(ALPHA / 2, pair)):
+            return None
+        tail = self._histories[name].tail(self._alpha)
+        # At the end it is the usual verdict, with the exact test held to the error that is left.
+        last = look == len(self.looks) - 1
+        boundary, level = (usual, 2 * tail) if last else (_multiple(tail, pair), self._alpha)
+        if z <= boundary or any(Method().p_value(case) >= level for case in cases):
+            return None
         return Decision(verdict, boundary)
 
     def _given_up(self, look: int, pair: Pair) -> Decision | None:
-        estimate = pair.estimate
-        close = _multiple(self._tail(look, _EQUIVALENCE_ALPHA / self.comparisons), pair)
+        close = self._planned_multiple(look, _EQUIVALENCE_ALPHA / self._comparisons, pair)
         extremes = (pair.worst_case_for(verdict).estimate for verdict in ("better", "worse"))
-        if all(abs(case.centre) + close * case.error < self.margin for case in extremes):
+        if all(abs(case.centre) + close * case.error < self._margin for case in extremes):
             return Decision("equivalent", close)
         if look == len(self.looks) - 1:
             return Decision("inconclusive", _multiple(ALPHA / 2, pair))
-        share = self._information[look]
-        final = boundaries(self._information, self._alpha)[-1]
-        hopeless = final * math.sqrt(share) - _FUTILITY_Z * math.sqrt(1 - share)
-        if self.futility and abs(estimate.centre) / estimate.error < hopeless:
-            return Decision("futile", _multiple(self._tail(look, self._alpha), pair))
+        final = boundaries(self._planned, self._planned, self._alpha)[-1]
+        measured = self._measured(look, pair, float(pair.differences.var()))
+        hopeless = max(
+            final * math.sqrt(share) - z * math.sqrt(1 - share)
+            for share, z in (
+                (self._planned[look], _PLANNED_FUTILITY_Z),
+                (measured, _MEASURED_FUTILITY_Z),
+            )
+        )
+        if self._futility and abs(pair.estimate.centre) / pair.estimate.error < hopeless:
+            return Decision("futile", self._planned_multiple(look, self._alpha, pair))
         return None
 
-    def _tail(self, look: int, alpha: float) -> float:
-        return float(special.ndtr(-boundaries(self._information, alpha)[look]))
+    def _planned_multiple(self, look: int, alpha: float, pair: Pair) -> float:
+        boundary = boundaries(self._planned, self._planned, alpha)[look]
+        return _multiple(float(special.ndtr(-boundary)), pair)
 
 
 def _multiple(tail: float, pair: Pair) -> float:
     return -t_quantile(tail, pair.estimate.freedom)
-
-
-@lru_cache(maxsize=256)
-def boundaries(information: tuple[float, ...], alpha: float) -> tuple[float, ...]:
-    """Two-sided z boundaries that spend `alpha` in O'Brien and Fleming's way (Lan and DeMets)."""
-    spent = 4 * special.ndtr(special.ndtri(alpha / 4) / np.sqrt(information))
-    candidates = np.linspace(_HIGHEST_BOUNDARY, 0, _GRID)
-    # Where the running sum of a true null may be, and how likely, if it has crossed nothing yet.
-    positions, chances = np.zeros(1), np.ones(1)
-    found = []
-    for share, step, budget in zip(
-        information, np.diff(information, prepend=0), np.diff(spent, prepend=0), strict=True
-    ):
-        spread, scale = math.sqrt(step), math.sqrt(share)
-        crossing = 2 * special.ndtr((positions - candidates[:, None] * scale) / spread) @ chances
-        wanted, offered = (np.log(np.maximum(value, 1e-300)) for value in (budget, crossing))
-        found.append(float(np.interp(wanted, offered, candidates)))
-        edges = np.linspace(-found[-1] * scale, found[-1] * scale, _GRID + 1)
-        chances = np.diff(special.ndtr((edges[:, None] - positions) / spread) @ chances)
-        positions = (edges[1:] + edges[:-1]) / 2
-    return tuple(found)
 
 
 def _worth(rounds: float) -> float:

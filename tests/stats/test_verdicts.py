@@ -5,8 +5,9 @@ import pytest
 import simulation
 from pytest import approx
 
+from fairtrial.stats.boundaries import boundaries
 from fairtrial.stats.paired import Counts, Method, Pair, compare
-from fairtrial.stats.sequential import Monitor, boundaries
+from fairtrial.stats.sequential import Monitor
 from fairtrial.stats.significance import MAX_EXACT_TASKS, holm, sign_flip_test, sign_test
 
 
@@ -42,6 +43,20 @@ def test_twelve_equal_variants_seldom_get_a_verdict(tasks, trials):
     assert np.mean([simulation.any_verdict(simulation.stop_early(run)[0]) for run in runs]) <= 0.05
 
 
+def test_equal_agents_with_different_strengths_seldom_get_an_early_verdict():
+    rng = np.random.default_rng(8)
+    runs = [simulation.unrelated_equals(rng, 80, 5, variants=12) for _ in range(100)]
+    assert np.mean([simulation.any_verdict(simulation.stop_early(run)[0]) for run in runs]) <= 0.05
+
+
+def test_trials_that_only_repeat_each_other_are_not_waited_for():
+    first_trial = np.zeros((3, 1, 80), dtype=bool)
+    first_trial[0, 0, :30] = first_trial[1, 0, 4:54] = first_trial[2, 0, 10:46] = True
+    reasons, share = simulation.stop_early(first_trial.repeat(10, axis=1))
+    assert reasons == ["better", "futile"]
+    assert share <= 0.15
+
+
 def test_stopping_early_finds_large_effects_with_few_sessions():
     run = simulation.outcomes(np.random.default_rng(6), 500, 3, [0.2, -0.2, 0])
     reasons, share = simulation.stop_early(run)
@@ -51,8 +66,19 @@ def test_stopping_early_finds_large_effects_with_few_sessions():
 
 
 def test_boundaries_are_those_that_lan_and_demets_tabulate():
-    found = boundaries((0.2, 0.4, 0.6, 0.8, 1.0), 0.05)
+    found = boundaries((1, 2, 3, 4, 5), (0.2, 0.4, 0.6, 0.8, 1.0), 0.05)
     assert found == approx([4.877, 3.357, 2.680, 2.290, 2.031], abs=2e-3)
+
+
+def test_boundaries_keep_the_error_however_soon_it_is_spent():
+    information = np.array([1, 4, 5, 5.2])
+    steps = (
+        np.random.default_rng(7).normal(size=(200_000, 4)) * np.diff(information, prepend=0) ** 0.5
+    )
+    z = steps.cumsum(axis=1) / information**0.5
+    for progress in ((0.1, 0.2, 0.3, 1), (0.7, 0.9, 0.9, 1)):
+        crossed = (abs(z) > boundaries(tuple(information), progress, 0.05)).any(axis=1)
+        assert crossed.mean() == approx(0.05, abs=0.002)
 
 
 def test_exclusions_cannot_buy_a_verdict():

@@ -22,6 +22,13 @@ def outcomes(rng, tasks, trials, gains, rate=0.5):
     return rng.random((len(chances), trials, tasks)) < chances[:, None, :]
 
 
+def unrelated_equals(rng, tasks, trials, variants, rate=0.4):
+    """Equally good agents that are good at different tasks, so that trials are far from new."""
+    shared, own = task_rates(rng, rate, tasks), task_rates(rng, rate, (variants, tasks))
+    chances = np.where(rng.random(own.shape) < 0.6, own, shared)
+    return rng.random((variants, trials, tasks)) < chances[:, None, :]
+
+
 def _shifted(rates, rate, gain):
     return rates + gain * ((1 - rates) / (1 - rate) if gain > 0 else rates / rate)
 
@@ -53,10 +60,10 @@ def verdicts(passed):
     return [finding.verdict for finding in compare(pairs(passed), Method())]
 
 
-def stop_early(passed):
+def stop_early(passed, **options):
     """Why each comparison ended, and the share of all sessions that were run."""
     variants, trials, tasks = passed.shape
-    monitor = Monitor(tasks, trials, variants - 1, margin=0.05)
+    monitor = Monitor(tasks, trials, variants - 1, margin=0.05, **options)
     ended = {}
     for look, sessions in enumerate(monitor.looks):
         left = {i: pair for i, pair in enumerate(pairs(passed, sessions)) if i not in ended}

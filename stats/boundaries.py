@@ -1,0 +1,38 @@
+"""How far from zero a statistic must be at each of several looks at the same growing data."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+
+# No real statistic gets past this, and the tail beyond it is lost in rounding.
+_HIGHEST = 8.0
+_GRID = 240
+
+
+@lru_cache(maxsize=256)
+def boundaries(
+    information: tuple[float, ...], progress: tuple[float, ...], alpha: float
+) -> tuple[float, ...]:
+    """Two-sided z boundaries that spend `alpha` in O'Brien and Fleming's way (Lan and DeMets).
+
+    `information`, in any unit, says how alike the looks are, and so decides the error rate.
+    `progress`, from 0 to 1, only says how soon the error is spent.
+    """
+    spent = 4 * special.ndtr(special.ndtri(alpha / 4) / np.sqrt(progress))
+    candidates = np.linspace(_HIGHEST, 0, _GRID)
+    # Where the running sum of a true null may be, and how likely, if it has crossed nothing yet.
+    positions, chances = np.zeros(1), np.ones(1)
+    found = []
+    for total, step, budget in zip(
+        information, np.diff(information, prepend=0), np.diff(spent, prepend=0), strict=True
+    ):
+        spread, scale = math.sqrt(step), math.sqrt(total)
+        crossing = 2 * special.ndtr((positions - candidates[:, None] * scale) / spread) @ chances
+        wanted, offered = (np.log(np.maximum(value, 1e-300)) for value in (budget, crossing))
+        found.append(float(np.interp(wanted, offered, candidates)))
+        edges = np.linspace(-found[-1] * scale, found[-1] * scale, _GRID + 1)
+        chances = np.diff(special.ndtr((edges[:, None] - positions) / spread) @ chances)
+        positions = (edges[1:] + edges[:-1]) / 2
+    return tuple(found)
