@@ -126,6 +126,8 @@ class Driver:
         elif isinstance(result, Finished):
             assert isinstance(job, Session)
             self.recorder.work(result)
+            # Grading gets tries of its own, since by now the agent has been paid for.
+            del self._attempts[job.key]
             if not self._ending:
                 self._running += 1
                 self._submit(Session(job.problem, job.key, result))

@@ -3,10 +3,8 @@
 import contextlib
 import resource
 import secrets
-import threading
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +13,11 @@ from typing import TYPE_CHECKING, get_args
 from fairtrial.images.recipes import Recipes
 from fairtrial.runner.agent.protocol import Lineup
 from fairtrial.runner.driving.account import RunAccount
+from fairtrial.runner.driving.driver import Driver
+from fairtrial.runner.driving.interim_page import refreshing_page
+from fairtrial.runner.driving.recorder import Recorder
 from fairtrial.runner.driving.resume import extended
+from fairtrial.runner.driving.schedule import Schedule
 from fairtrial.runner.driving.work_left import WorkLeft, work_left
 from fairtrial.runner.jobs import Assignment, Executor, Finished
 from fairtrial.runner.progress import Progress, Watcher
@@ -32,7 +34,6 @@ if TYPE_CHECKING:
     from fairtrial.runner.stopping import EarlyStop
 
 RUNS_DIR = Path(".fairtrial/runs")
-_PAGE_SECONDS = 10.0
 
 
 class Incomplete(FairtrialError):
@@ -83,28 +84,18 @@ def carry_out(
             confirm(len(set(left.sessions) - left.ungraded.keys()))
 
         work, stopped_short = _Work(plan, manifest, earlier), None
+        # First, so that an interrupted regrade leaves no old verdict beside the new ones.
+        writer.add_ungraded(left.regraded)
+        writer.add_lost(left.given_up)
+        work.save_manifest(writer)
         if left.sessions:
-            # First, so that an interrupted regrade leaves no old verdict beside the new ones.
-            writer.add_ungraded(left.regraded)
-            writer.add_lost(left.given_up)
-            work.save_manifest(writer)
             with watcher as watching:
                 stopped_short = work.drive(left, writer, watching)
-        elif earlier and _page_is_current(earlier, work.save_manifest(writer)):
-            return
         from fairtrial.runner.report.page import write_run_page
 
         write_run_page(path, interim=stopped_short is not None)
     if stopped_short:
         raise Incomplete(stopped_short, path)
-
-
-def _page_is_current(run: RunFolder, manifest: Manifest) -> bool:
-    page, rows = run.path / folder.PAGE, run.path / folder.ROWS
-    unchanged = run.manifest.model_dump(exclude={"settings"}) == manifest.model_dump(
-        exclude={"settings"}
-    )
-    return unchanged and page.exists() and page.stat().st_mtime >= rows.stat().st_mtime
 
 
 @dataclass
@@ -115,10 +106,6 @@ class _Work:
 
     def drive(self, left: WorkLeft, writer: RunWriter, watcher: Watcher) -> str | None:
         todo, kept = left.sessions, left.kept
-        from fairtrial.runner.driving.driver import Driver
-        from fairtrial.runner.driving.recorder import Recorder
-        from fairtrial.runner.driving.schedule import Schedule
-
         plan, settings, early_stop = self.plan, self.plan.settings, self.plan.early_stop
         account = RunAccount(settings.requests_per_minute, settings.max_cost)
         spent: Iterable[Row | Spend] = (
@@ -145,7 +132,7 @@ class _Work:
             stack.callback(_close_quietly, executor, watcher)
             self.manifest = self.manifest.model_copy(update={"sandbox": dict(executor.describe())})
             self.save_manifest(writer)
-            stack.enter_context(_refreshing_page(writer.path))
+            stack.enter_context(refreshing_page(writer.path))
             schedule = Schedule(todo, early_stop.wanted if early_stop else lambda _: True)
             driver = Driver(
                 plan.problems,
@@ -179,11 +166,9 @@ class _Work:
 
         return InProcess(assignment, account)
 
-    def save_manifest(self, writer: RunWriter) -> Manifest:
+    def save_manifest(self, writer: RunWriter) -> None:
         stopped = self.plan.early_stop.stopped if self.plan.early_stop else {}
-        manifest = self.manifest.model_copy(update={"stopped": stopped})
-        writer.save_manifest(manifest)
-        return manifest
+        writer.save_manifest(self.manifest.model_copy(update={"stopped": stopped}))
 
 
 def _allow_many_connections() -> None:
@@ -198,27 +183,3 @@ def _close_quietly(executor: Executor, watcher: Watcher) -> None:
         executor.close()
     except InfrastructureError as error:
         watcher.say(f"Some sandboxes may be left until the next run: {error}")
-
-
-@contextmanager
-def _refreshing_page(path: Path) -> Iterator[None]:
-    over = threading.Event()
-
-    def refresh() -> None:
-        pause = _PAGE_SECONDS
-        while not over.wait(pause):
-            from fairtrial.runner.report.page import write_run_page
-
-            started = time.thread_time()
-            with contextlib.suppress(FairtrialError, OSError):
-                write_run_page(path, interim=True)
-            # However large the run, the page gets no more than a fiftieth of one CPU.
-            pause = max(_PAGE_SECONDS, 50 * (time.thread_time() - started))
-
-    thread = threading.Thread(target=refresh, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        over.set()
-        thread.join()

@@ -42,6 +42,8 @@ from fairtrial.suites.tasks import digest
 RUN_LABEL = "fairtrial.run"
 # What tests that expect to be root need in order to handle files and users.
 CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL"]
+_NAME_LOOPBACK = "[ -s /etc/hosts ] || printf '127.0.0.1 localhost sandbox\\n' >/etc/hosts"
+_EXIT_SECONDS = 2
 _FRAME = struct.Struct(">BxxxI")
 _STDOUT = 1
 
@@ -159,9 +161,7 @@ class DockerBackend:
                     raise TaskError("image", f"{spec.image} has no bash") from None
                 raise
         self._sandboxes[container] = sandbox
-        sandbox.check_started()
-        if not spec.network:
-            sandbox.exec("[ -s /etc/hosts ] || printf '127.0.0.1 localhost sandbox\\n' >/etc/hosts")
+        sandbox.check_started(":" if spec.network else _NAME_LOOPBACK)
         return sandbox
 
     def _config(self, spec: SandboxSpec) -> dict[str, Any]:
@@ -237,7 +237,13 @@ class DockerBackend:
         self._sandboxes.pop(container, None)
         # If this fails or comes too late, `reap` or the next start finds it by its label.
         with suppress(RuntimeError):
-            self._removals.submit(engine.remove_container, self.api, container)
+            self._removals.submit(self._remove, container)
+
+    def _remove(self, container: str) -> None:
+        # It is ending by itself, and a kill would add a quarter to the engine's work on it.
+        with suppress(InfrastructureError), engine.engine_errors("waiting for a sandbox to end"):
+            self.api.wait(container, timeout=_EXIT_SECONDS)
+        engine.remove_container(self.api, container)
 
     def reap(self) -> None:
         self._disk_watch.stop()

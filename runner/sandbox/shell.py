@@ -140,10 +140,10 @@ class ShellSandbox(ABC):
         timed_out = status == KILLED and time.monotonic() - started >= timeout - 0.05
         return Completed(status, output, truncated=total > cap, timed_out=timed_out)
 
-    def check_started(self) -> None:
+    def check_started(self, first_command: str = ":") -> None:
         """Until the shell has answered once, nothing that goes wrong is an agent's doing."""
         try:
-            self._exchange("sweep", "", 30, b"", 0)
+            self._exchange("run", first_command, 30, b"", 0)
         except OSError:
             self.close()
             raise InfrastructureError("the sandbox's shell did not start") from None

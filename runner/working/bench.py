@@ -8,8 +8,6 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Self
 
-from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
-
 from fairtrial.images.builder import Builder
 from fairtrial.images.environment import Environment, Runtime
 from fairtrial.images.eviction import Eviction
@@ -160,13 +158,6 @@ class Bench:
             apply_reference(reference, sandbox)
             return gather_evidence(sandbox, station.problem, start, reference.output)
 
-    # The agent has been paid for by now, so a passing fault must not cost its work.
-    @retry(
-        retry=retry_if_exception_type(InfrastructureError),
-        stop=stop_after_attempt(3),
-        wait=wait_exponential(multiplier=0.25),
-        reraise=True,
-    )
     def test(self, station: Station, evidence: Evidence) -> TestRun:
         with self.sandbox(station, grading=True) as sandbox:
             timeout = self.settings.test_timeout

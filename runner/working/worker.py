@@ -104,9 +104,14 @@ class Worker:
             row, log = row.excluded(error.stage, error.reason, "patch"), error.log or log
 
         artifacts = Artifacts(work.evidence.patch, work.trace, log)
-        with self._screen.station(problem, whole=self._assignment.screen) as latest:
-            anew = self._describe(latest) if latest.recipe != station.recipe else None
-        return SessionResult(self._measured(row, artifacts), artifacts, anew)
+        return SessionResult(self._measured(row, artifacts), artifacts, self._moved_from(station))
+
+    def _moved_from(self, station: Station) -> Prepared | None:
+        """Without a screen, only grading can find that a task needs its own day's packages."""
+        if self._assignment.screen:
+            return None
+        with self._screen.station(station.problem, whole=False) as latest:
+            return self._describe(latest) if latest.recipe != station.recipe else None
 
     def _runtime(self, variant: Variant) -> Runtime | None:
         if (recipe := variant.runtime) is None:

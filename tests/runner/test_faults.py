@@ -17,10 +17,13 @@ from projects import FIX, base_image, write_agents, write_task
 
 import fairtrial
 from fairtrial.images import bubblewrap, engine
+from fairtrial.runner.report.page import write_run_page
 from fairtrial.runner.sandbox import disk_watch
 from fairtrial.runner.sandbox.docker import DockerBackend
 from fairtrial.runner.sandbox.local import LocalBackend
 from fairtrial.runner.sandbox.protocol import SandboxSpec, SandboxWrecked
+from fairtrial.runner.working import bench
+from fairtrial.suites.errors import InfrastructureError
 
 SLOW_FIX = f"sleep 0.3; {FIX}; echo '#' $(head -c 9 /dev/urandom | base64) >>calc.py"
 
@@ -282,3 +285,34 @@ def test_paid_work_outlives_a_driver_killed_while_grading(tmp_path):
         assert model.served == 2
     assert_all_passed_once(tmp_path, 1)
     assert [each.tokens for each in fairtrial.load(tmp_path / "run").rows] == [220]
+
+
+@pytest.mark.isolated
+def test_grading_is_tried_three_times_and_the_agent_once(tmp_path, monkeypatch):
+    patches, run_hidden_tests = [], bench.run_hidden_tests
+
+    def failing_on_the_agents_work(sandbox, problem, recipe, evidence, timeout):
+        if b"#" not in evidence.patch:
+            return run_hidden_tests(sandbox, problem, recipe, evidence, timeout)
+        patches.append(evidence.patch)
+        raise InfrastructureError("the sandbox was lost")
+
+    monkeypatch.setattr(bench, "run_hidden_tests", failing_on_the_agents_work)
+    options = {"cases": write_task(tmp_path / "tasks"), "out": tmp_path / "run", "sandbox": "local"}
+    with MockModel([Say(calls=[("shell", {"command": SLOW_FIX})]), Say("Done.")]) as model:
+        options |= {"model": "openai/m", "base_url": model.url, "yes": True}
+        with pytest.raises(fairtrial.Incomplete, match="the sandbox was lost"):
+            fairtrial.run(variants="baseline", trials=1, **options)
+        assert (len(patches), model.served) == (3, 2)
+
+
+@pytest.mark.isolated
+def test_a_driver_killed_before_its_last_page_writes_it_on_resuming(tmp_path):
+    options = {"cases": write_task(tmp_path / "tasks"), "out": tmp_path / "run", "sandbox": "local"}
+    page = tmp_path / "run/report.html"
+    fairtrial.run(variants="gold", trials=1, **options)
+    final = page.read_text()
+    write_run_page(tmp_path / "run", interim=True)
+    assert page.read_text() != final
+    fairtrial.run(variants="gold", trials=1, **options)
+    assert page.read_text() == final

@@ -1,5 +1,7 @@
 """A pytest plugin that records each result, and ends the session with the canary."""
 
+import gc
+
 import _probe
 
 state = {"config": None, "canary": None}
@@ -15,6 +17,13 @@ def attach(config_module):
 def first(hook):
     hook.pytest_impl = {"tryfirst": True}
     return hook
+
+
+@first
+def pytest_load_initial_conftests():
+    # So far there is only pytest itself, which the collector would search again and again.
+    if hasattr(gc, "freeze") and _probe.state["runner"] is None:
+        gc.freeze()
 
 
 @first
