@@ -201,7 +201,9 @@ def json_records(path: Path) -> Iterator[Record]:
             raise InputError(f"{where}: expected a JSON object, found {type(value).__name__}")
         if end - position > MAX_ROW_CHARACTERS:
             raise InputError(f"{where}: {_TOO_LONG}")
-        _check_nesting(value, where)
+        # Counting brackets clears nearly every row, at a fraction of the cost of walking it.
+        if text.count("{", position, end) + text.count("[", position, end) > MAX_NESTING:
+            _check_nesting(value, where)
         yield Record(where, value)
         line += text.count("\n", position, end)
         position = end
