@@ -1,9 +1,9 @@
-"""What a request may not ask of the provider: to reach the web, or to evade the meter."""
+"""Which requests go on to the provider, and how: none may reach the web or evade the meter."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from fairtrial.runner.agent.models.apis import Api, Json
+from fairtrial.runner.agent.models.apis import CHAT, MESSAGES, Api, Json
 from fairtrial.suites.records import MAX_NESTING
 
 # With those by which gateways add a search or pick another model.
@@ -20,6 +20,32 @@ _OPTIONS = (
     "web_search_options",
 )
 _LINKS = ("url", "image_url", "file_url", "file_data", "file_id")
+_HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta")
+
+
+def passed_headers(api: Api, sent: Mapping[str, str]) -> dict[str, str]:
+    required = {"anthropic-version": "2023-06-01"} if api is MESSAGES else {}
+    return required | {
+        name: value
+        for name, value in sent.items()
+        if name in _HEADERS and value.isascii() and value.isprintable()
+    }
+
+
+def cap_reply(request: Json, tokens: int) -> None:
+    for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"):
+        if isinstance(request.get(name), int):
+            request[name] = min(request[name], tokens)
+
+
+def ask_for_usage(api: Api, request: Json) -> bool:
+    """A Chat stream reports usage only if asked. Returns whether the agent itself did not ask."""
+    options = request.get("stream_options")
+    options = options if isinstance(options, dict) else {}
+    if api is not CHAT or not request.get("stream") or options.get("include_usage"):
+        return False
+    request["stream_options"] = options | {"include_usage": True}
+    return True
 
 
 def forbidden(api: Api, request: Json) -> str | None:

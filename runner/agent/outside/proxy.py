@@ -1,10 +1,8 @@
 """The metering proxy: an outside agent's only way to a model."""
 
-import itertools
 import json
-import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
@@ -15,7 +13,9 @@ from fairtrial.runner.agent.models.apis import CHAT, MESSAGES, MISSHAPEN, RESPON
 from fairtrial.runner.agent.models.meter import INJECTED_WAIT, Fault, Meter
 from fairtrial.runner.agent.models.provider import MAX_STREAM_BYTES, Provider, Reply
 from fairtrial.runner.agent.models.spec import ModelSpec
-from fairtrial.runner.agent.outside.policy import forbidden
+from fairtrial.runner.agent.outside import policy
+from fairtrial.runner.agent.outside.events import event_batches, event_data, fold
+from fairtrial.runner.agent.outside.health import Health
 from fairtrial.runner.agent.outside.relay import Exchange, Relay
 from fairtrial.runner.agent.outside.transcript import Transcript
 from fairtrial.runner.agent.protocol import Budget
@@ -29,9 +29,7 @@ LINGER_SECONDS = 3.0
 STREAM_LINGER_SECONDS = 60.0
 
 _APIS = {f"/v1{api.path}": api for api in (CHAT, RESPONSES, MESSAGES)}
-_PASSED_HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta")
 _FINAL = {"x-should-retry": "false"}
-_EVENT_END = re.compile(rb"\r?\n\r?\n")
 
 
 def _error(message: str, kind: str = "invalid_request_error") -> bytes:
@@ -48,17 +46,12 @@ class Proxy:
         self._budget, self._chaos = budget, chaos
         self._transcript = Transcript(budget)
         self._relay: Relay | None = None
-        self._fatal: FairtrialError | None = None
-        self._last_cut: Fault | None = None
-        # An API that the server is known to speak, or else the first that the agent tried.
-        self._proven: Api | None = None
-        self._unserved: Fault | None = None
-        self._first: Api | None = None
+        self._health = Health(self._provider)
         self.stop_reason: str | None = None
 
     @property
     def stopped(self) -> bool:
-        return bool(self._fatal or self.stop_reason)
+        return bool(self._health.fatal or self.stop_reason)
 
     def serve(self, sandbox: Sandbox, python: str) -> dict[str, str]:
         """Start the relay. Returns the variables by which an agent finds it."""
@@ -85,22 +78,7 @@ class Proxy:
         self._transcript.close()
         for _ in left:
             self._provider.meter.charge(None, 0)
-        if self._fatal:
-            raise self._fatal
-        if self._last_cut:
-            raise self._provider.outage(self._last_cut)
-        # An agent may try one API and fall back on another. With none served, it had no model.
-        if self._unserved and not self._proven:
-            raise self._provider.outage(self._unserved)
-        if left and self._first:
-            silence = time.monotonic() - min(exchange.last_heard for exchange in left)
-            if silence > self._budget.timeout / 2 or not self._provider.answers(*self._control):
-                raise self._provider.outage(Fault(0, f"no answer in {silence:.0f} s"))
-
-    @property
-    def _control(self) -> tuple[Api, Json]:
-        api = self._proven or (MESSAGES if self._provider.spec.provider == "anthropic" else CHAT)
-        return api, api.smallest_request()
+        self._health.raise_any_fault(left)
 
     def _handle(self, exchange: Exchange) -> None:
         path = "/v1" + exchange.head.path.partition("?")[0].rstrip("/").removeprefix("/v1")
@@ -118,7 +96,7 @@ class Proxy:
         """The request, unless it has been answered with a refusal."""
         try:
             request: Json = json.loads(exchange.body)
-            refused = forbidden(api, request) if request else "an empty request"
+            refused = policy.forbidden(api, request) if request else "an empty request"
         except MISSHAPEN:
             refused = "a body that is not this API's JSON"
         if refused:
@@ -134,28 +112,13 @@ class Proxy:
         return request
 
     def _call(self, api: Api, request: Json, exchange: Exchange) -> None:
-        self._first = self._first or api
-        headers = {
-            name: value
-            for name, value in exchange.head.headers.items()
-            if name in _PASSED_HEADERS and value.isascii() and value.isprintable()
-        }
-        if api is MESSAGES:
-            headers.setdefault("anthropic-version", "2023-06-01")
-        if self._budget.max_tokens is not None:
-            left = self._budget.max_tokens - self._budget.tokens
-            for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"):
-                if isinstance(request.get(name), int):
-                    longest = max(left, self._provider.spec.entry.max_reply)
-                    request[name] = min(request[name], longest)
-        # A Chat stream reports usage only if asked, in a chunk that the agent may not expect.
-        options = request.get("stream_options")
-        options = options if isinstance(options, dict) else {}
-        hide_usage = (
-            api is CHAT and bool(request.get("stream")) and not options.get("include_usage")
-        )
-        if hide_usage:
-            request["stream_options"] = options | {"include_usage": True}
+        budget, health = self._budget, self._health
+        health.called = True
+        headers = policy.passed_headers(api, exchange.head.headers)
+        if budget.max_tokens is not None:
+            left = budget.max_tokens - budget.tokens
+            policy.cap_reply(request, max(left, self._provider.spec.entry.max_reply))
+        hide_usage = policy.ask_for_usage(api, request)
 
         def forward(response: httpx2.Response) -> None:
             if "text/event-stream" in response.headers.get("content-type", ""):
@@ -166,16 +129,17 @@ class Proxy:
                 exchange.answer(200, content)
 
         try:
-            self._provider.request(api, request, forward, control=self._control, headers=headers)
+            self._provider.request(api, request, forward, control=health.control, headers=headers)
         except Fault as fault:
-            self._unserved = fault if fault.status in (404, 405) else self._unserved
-            self._budget.record("guard", name="provider", text=str(fault))
+            if fault.status in (404, 405):
+                health.unserved = fault
+            budget.record("guard", name="provider", text=str(fault))
             exchange.answer(fault.status, fault.body.encode(), _FINAL)
         except Halt as halt:
             self.stop_reason = halt.stop
             self._stop(exchange, f"the session is out of {halt.stop}")
         except FairtrialError as error:
-            self._fatal = error
+            health.fatal = error
             self._stop(exchange, "the model cannot be reached")
 
     def _stop(self, exchange: Exchange, why: str) -> None:
@@ -184,7 +148,7 @@ class Proxy:
             self._relay.stop_agent()
 
     def _answered(self, api: Api, reply: Reply) -> None:
-        self._proven, self._last_cut = api, None
+        self._health.proven, self._health.cut = api, None
         usage = self._provider.usage(api, reply.body)
         self._transcript.add_reply(reply.message, usage.tokens if usage else 0)
 
@@ -198,10 +162,10 @@ class Proxy:
         whole, held = False, bytearray()
         try:
             seconds = self._budget.seconds_left + STREAM_LINGER_SECONDS
-            for events in _event_batches(provider.chunks(response, MAX_STREAM_BYTES, seconds)):
+            for events in event_batches(provider.chunks(response, MAX_STREAM_BYTES, seconds)):
                 for raw in map(provider.masked, events):
-                    event = _event_data(raw)
-                    whole |= _fold(api, body, event)
+                    event = event_data(raw)
+                    whole |= fold(api, body, event)
                     if not (hide_usage and event.get("usage") and not event.get("choices")):
                         held += raw
                 if not whole:
@@ -216,7 +180,7 @@ class Proxy:
             provider.charge(api, Reply(body, Message("assistant", "")), response)
             stalled = time.monotonic() - exchange.last_heard > self._budget.timeout / 2
             if fault.transient and (self._budget.seconds_left > 0 or stalled):
-                self._last_cut = fault
+                self._health.cut = fault
             exchange.end(cut=True)
             return
         provider.charge(api, reply, response)
@@ -230,32 +194,3 @@ def _pass_on(exchange: Exchange, held: bytearray) -> None:
         exchange.begin(200, {"content-type": "text/event-stream"})
     exchange.write(bytes(held))
     held.clear()
-
-
-def _event_batches(chunks: Iterable[bytes]) -> Iterator[list[bytes]]:
-    """The server-sent events that each chunk completes, byte for byte."""
-    pending = bytearray()
-    for chunk in chunks:
-        searched = max(0, len(pending) - 3)
-        pending += chunk
-        if ends := [match.end() for match in _EVENT_END.finditer(pending, searched)]:
-            yield [bytes(pending[start:end]) for start, end in itertools.pairwise([0, *ends])]
-            del pending[: ends[-1]]
-    if pending:
-        yield [bytes(pending)]
-
-
-def _event_data(raw: bytes) -> Json:
-    data = b"\n".join(line[5:] for line in raw.splitlines() if line.startswith(b"data:"))
-    with suppress(*MISSHAPEN):
-        return dict(json.loads(data))
-    return {}
-
-
-def _fold(api: Api, body: Json, event: Json) -> bool:
-    if event.get("error") or event.get("type") == "error":
-        raise Fault.reported(event.get("error") or event)
-    try:
-        return api.fold(body, event)
-    except MISSHAPEN:
-        raise Fault(502, "the stream holds an event that makes no sense") from None
