@@ -1,0 +1,43 @@
+"""What goes around every `cases` command: its options, its suite, and its last line."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fairtrial.runner.cli.terminal import say
+
+if TYPE_CHECKING:
+    from fairtrial.suites.cases.suite import Suite
+
+
+def option(help: str, metavar: str | None = None, *names: str, **rest: Any) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, **rest)
+
+
+EVALS = Path("evals")
+SANDBOX = ("jobs", "sandbox", "build_network", "cache_dir", "test_timeout", "memory", "cpus")
+SPENDING = ("base_url", "max_cost", "requests_per_minute", "yes")
+
+Root = Annotated[Path, option("The suite's folder.", "DIR", "--cases")]
+Agent = Annotated[str | None, option("Use the suite in agents/NAME below it.", "NAME", "--agent")]
+Category = Annotated[str | None, option("One of the suite's categories.", "NAME")]
+Reason = Annotated[str | None, option("Why.", "TEXT")]
+
+
+def open_suite(root: Path, agent: str | None) -> "Suite":
+    from fairtrial.suites.cases.suite import Suite, suite_path
+
+    return Suite(suite_path(root, agent))
+
+
+def conclude(suite: "Suite", name: str, outcome: str, *, failed: bool = False) -> None:
+    """How a command ends: one line for the reader, and the same for the journal."""
+    from fairtrial.runner.cases.pages import refresh_activity
+    from fairtrial.suites.cases import journal
+
+    say(outcome)
+    journal.log(suite, "command", f"{name}: {outcome}")
+    refresh_activity(suite)
+    if failed:
+        raise typer.Exit(1)

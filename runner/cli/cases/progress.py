@@ -1,0 +1,102 @@
+"""Where the work on a suite stands, and what its owner must decide."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from fairtrial.runner.cli.cases.frame import EVALS, Agent, Root, conclude, open_suite, option
+from fairtrial.runner.cli.terminal import say, warn
+
+Open = Annotated[bool, option("Show the page in a browser.", None, "--open")]
+GateName = Literal["allocation", "validation", "screening", "checks", "judges"]
+
+
+def _show(page: Path, in_browser: bool) -> None:
+    import webbrowser
+
+    if in_browser and not webbrowser.open(page.resolve().as_uri()):
+        warn(f"no browser could be started; open {page} yourself")
+
+
+def status(root: Root = EVALS, agent: Agent = None) -> None:
+    """Show each gate as met or not, with the next command. Exits 1 while any is not met.
+
+    Example: fairtrial cases status
+    """
+    from fairtrial.suites.cases.gates import gates, uncovered_taxonomy
+
+    suite = open_suite(root, agent)
+    found = gates(suite)
+    for name, gate in found.items():
+        say(f"{name:<11}{gate.state:<9}{gate.detail}")
+        if gate.next_command:
+            say(f"{'':<20}next: fairtrial cases {gate.next_command}{suite.option}")
+    if uncovered := uncovered_taxonomy(suite):
+        say(f"No case yet for: {', '.join(uncovered)}")
+    unmet = [name for name, gate in found.items() if gate.state == "not met"]
+    run = f"fairtrial run --cases {shlex.quote(str(suite.path))}"
+    outcome = f"not met: {', '.join(unmet)}" if unmet else f"all met; next: {run}"
+    conclude(suite, "status", outcome, failed=bool(unmet))
+
+
+def log(
+    text: Annotated[str, typer.Argument(help="One line.")],
+    kind: Annotated[Literal["finding", "decision", "question"], option("What it is.")] = "finding",
+    detail: Annotated[str | None, option("More about it.", "TEXT")] = None,
+    by: Annotated[str | None, option("Who says so.", "NAME")] = None,
+    gate: Annotated[GateName | None, option("The gate that it bears on.")] = None,
+    confirmed: Annotated[
+        bool | None,
+        option("Whether the owner said so. Default: inferred.", None, "--confirmed/--inferred"),
+    ] = None,
+    root: Root = EVALS,
+    agent: Agent = None,
+) -> None:
+    """Add a line to the suite's journal.
+
+    Example: fairtrial cases log "Refunds are out of scope" --kind decision --confirmed --by "$USER"
+    """
+    from fairtrial.runner.cases.pages import refresh_activity
+    from fairtrial.suites.cases import journal
+
+    suite = open_suite(root, agent)
+    basis = None if confirmed is None else "confirmed" if confirmed else "inferred"
+    entry = journal.log(suite, kind, text, detail=detail, by=by, gate=gate, basis=basis)
+    say(f"logged the {kind}" + (f", as {entry.basis}" if entry.basis else ""))
+    refresh_activity(suite)
+
+
+def checkpoint(
+    gate: Annotated[GateName, option("The gate that the work has reached.")],
+    ask: Annotated[list[str], option("What the owner must decide; repeatable.", "QUESTION")],
+    summary_file: Annotated[Path | None, option("What was done, as plain text.", "FILE")] = None,
+    in_browser: Open = False,
+    root: Root = EVALS,
+    agent: Agent = None,
+) -> None:
+    """Write a page of what the work has produced and what the owner must decide.
+
+    Example: fairtrial cases checkpoint --gate allocation --ask "Is 10 points precise enough?"
+    """
+    from fairtrial.runner.cases.pages import write_checkpoint
+    from fairtrial.suites.records import read_text
+
+    suite = open_suite(root, agent)
+    summary = "\n".join(read_text(summary_file).strip().splitlines()) if summary_file else ""
+    page = write_checkpoint(suite, gate, ask, summary)
+    conclude(suite, "checkpoint", f"wrote {page}")
+    _show(page, in_browser)
+
+
+def activity(in_browser: Open = False, root: Root = EVALS, agent: Agent = None) -> None:
+    """Write the gates, cases and journal to a page that reloads itself.
+
+    Example: fairtrial cases activity --open
+    """
+    from fairtrial.runner.cases.pages import write_activity
+
+    page = write_activity(open_suite(root, agent))
+    say(f"wrote {page}")
+    _show(page, in_browser)
