@@ -24,7 +24,7 @@ class ProfileFile(BaseModel, defer_build=True):
 
 
 def guards_off(model: str, known: Sequence[str]) -> set[str]:
-    """By the first profile whose pattern matches the model, with or without its provider."""
+    """By the profile that names the model, with or without its provider, or else matches it."""
     if not PROFILE_FILE.is_file():
         raise InputError(
             f"profiled needs {PROFILE_FILE}; `--variants ablate --profile-out FILE` writes one"
@@ -34,8 +34,9 @@ def guards_off(model: str, known: Sequence[str]) -> set[str]:
         for record in json_records(PROFILE_FILE)
         for profile in record.parse(ProfileFile).profiles
     ]
-    for profile in profiles:
-        if any(fnmatchcase(name, profile.model) for name in (model, model.partition("/")[2])):
+    names = model, model.partition("/")[2]
+    for profile in sorted(profiles, key=lambda profile: profile.model not in names):
+        if any(fnmatchcase(name, profile.model) for name in names):
             for guard in set(profile.off) - set(known):
                 raise InputError(
                     f"{PROFILE_FILE}: off: unknown guard {guard!r}{suggestion(guard, known)}"

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from fairtrial.runner.settings import Settings
 from fairtrial.suites.errors import InputError, suggestion
+from fairtrial.suites.files import with_home
 from fairtrial.suites.records import Record, read_toml
 from fairtrial.suites.tasks import Frozen
 
@@ -90,7 +91,7 @@ def read_files(name: str, definition: AgentDefinition, settings: Settings) -> di
     folder = settings.config.parent if settings.config else Path()
     contents = {}
     for destination, source in definition.files.items():
-        path = folder / Path(source).expanduser()
+        path = folder / with_home(Path(source))
         where = f"{where_defined(name, settings)}: files: {path}"
         try:
             with path.open("rb") as file:

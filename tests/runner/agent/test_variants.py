@@ -79,6 +79,7 @@ def test_each_removal_takes_away_one_thing():
             {"agents": {"a": {"command": "x", "files": {"~/p": "absent"}}}},
             "absent: No such",
         ),
+        ("agent:a", {"agents": {"a": {"command": "x", "files": {"p": "~nobody-/p"}}}}, "no home"),
         ("agent:a+chaos:429", {"agents": {"a": {"command": "x"}}}, "calls a model"),
     ],
 )
@@ -121,6 +122,12 @@ def test_a_profile_switches_guards_off_for_its_models_only():
         variant("profiled", model="openai/o3")
     with pytest.raises(InputError, match="did you mean 'loop'"):
         variant("profiled")
+
+
+def test_a_profile_for_the_very_model_comes_before_a_pattern():
+    profiles = [{"model": "gpt-*", "off": ["index"]}, {"model": "gpt-4o", "off": ["ledger"]}]
+    save(".fairtrial/profile.json", json.dumps({"format": 1, "profiles": profiles}))
+    assert set(GUARDS) - set(variant("profiled", model="openai/gpt-4o").guards) == {"ledger"}
 
 
 def test_a_model_variant_takes_the_provider_of_the_runs_model():
