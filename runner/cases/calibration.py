@@ -20,14 +20,17 @@ from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import SessionKey
 from fairtrial.runner.threads import in_order
 from fairtrial.stats.intervals import RATE, padded
-from fairtrial.suites.cases.case import now, write_object
+from fairtrial.suites.cases.authored import require_known
+from fairtrial.suites.cases.case import now
 from fairtrial.suites.cases.judge import Calibration, Judge, Rate, calibration_file
-from fairtrial.suites.cases.suite import Suite, require_known
+from fairtrial.suites.cases.storage import (
+    write_object,
+)
+from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.records import Record, fold, read_records
 from fairtrial.suites.tasks import digest
 
-DEFAULT_MIN_RATE = 0.8
 CALLS_AT_ONCE = 4
 
 
@@ -52,8 +55,8 @@ def calibrate(
     labels: Path,
     settings: Settings,
     confirm: Confirm,
-    run: Path | None = None,
-    min_rate: float = DEFAULT_MIN_RATE,
+    run: Path | None,
+    min_rate: float,
 ) -> tuple[Calibration, list[Example]]:
     """Ask the judge as it now reads. Saves the result; also returns the examples it got wrong."""
     require_known(name, suite.judges, "judge")

@@ -8,6 +8,7 @@ from typing import Literal
 
 from fairtrial.runner.store.folder import TRACE, RunFolder, session_dir
 from fairtrial.runner.store.rows import Row
+from fairtrial.suites.cases.authored import require_known
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,9 @@ def candidates(
     run: RunFolder, by: Literal["uncertainty", "disagreement"], category: str | None = None
 ) -> list[Candidate]:
     """Best first. Uncertainty is one variant's wavering; disagreement, the gap between two."""
+    if category:
+        known = {task.group.category for task in run.manifest.tasks.values() if task.group}
+        require_known(category, known, "--category")
     graded: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in run.rows:
         group = run.manifest.tasks[row.task].group

@@ -20,6 +20,9 @@ from fairtrial.runner.threads import in_order, usable_cpus
 from fairtrial.runner.working.bench import Bench
 from fairtrial.suites.audit.statement import statement_leak
 from fairtrial.suites.cases.history import Dropped, candidates, open_repository, repository_name
+from fairtrial.suites.cases.storage import (
+    append_line,
+)
 from fairtrial.suites.errors import InputError, TaskError
 from fairtrial.suites.records import json_records
 from fairtrial.suites.tasks import Problem, Reference
@@ -83,7 +86,7 @@ def mine(
         jobs = settings.jobs or usable_cpus()
         for result in in_order(lambda each: _tried(each, bench, settings, budget), todo, jobs):
             if isinstance(result, Mined):
-                _append(out, result)
+                append_line(out, json.dumps(result.row))
                 room -= 1
             yield result
             if not room:
@@ -146,12 +149,3 @@ def _with_symptom(problem: Problem, model: str, settings: Settings, budget: Budg
     if not statement:
         raise TaskError("empty", f"{model} wrote no statement")
     return Problem(task=problem.task.model_copy(update={"statement": statement}), key=problem.key)
-
-
-def _append(out: Path, mined: Mined) -> None:
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with out.open("a") as rows:
-            rows.write(json.dumps(mined.row) + "\n")
-    except OSError as error:
-        raise InputError(f"{out}: cannot be written: {error.strerror}") from None

@@ -5,10 +5,13 @@ from pathlib import Path
 
 from fairtrial.runner.report.html import render
 from fairtrial.suites.cases.allocation import fillings, read_allocation
-from fairtrial.suites.cases.case import Case, now, write_text
+from fairtrial.suites.cases.case import Case, now
 from fairtrial.suites.cases.gates import GateName, drop_rate, gates, uncovered_taxonomy
 from fairtrial.suites.cases.journal import entries, log
 from fairtrial.suites.cases.problems import current_screen
+from fairtrial.suites.cases.storage import (
+    write_text,
+)
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import InputError
 

@@ -8,9 +8,13 @@ from typing import Annotated, Literal
 import yaml
 from pydantic import BeforeValidator, Field
 
-from fairtrial.suites.cases.case import Authored, CaseSet, Text, write_text
-from fairtrial.suites.cases.judge import parse_yaml
-from fairtrial.suites.cases.suite import Suite, require_known
+from fairtrial.suites.cases.authored import Authored, Text, require_known
+from fairtrial.suites.cases.case import SetName
+from fairtrial.suites.cases.storage import (
+    parse_yaml,
+    write_text,
+)
+from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.records import Record, fold, read_text
 
@@ -33,7 +37,7 @@ class Mark(Authored):
 
 class Cell(Authored):
     category: str
-    set: CaseSet
+    set: SetName
     target: Annotated[int, Field(ge=0)]
     mark: Mark | None = None
 

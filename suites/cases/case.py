@@ -1,60 +1,18 @@
 """A case, as frozen in `cases/<category>/<id>.json`."""
 
-import json
-import re
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    JsonValue,
-    StringConstraints,
-    model_validator,
-)
+from pydantic import Field, JsonValue, model_validator
 
-from fairtrial.suites.errors import InputError
-from fairtrial.suites.files import write_atomically
-from fairtrial.suites.records import Record, fold, json_records
+from fairtrial.suites.cases.authored import Authored, Id, Text
 from fairtrial.suites.tasks import Frozen, digest
 
 SetName = Literal["error-finding", "quality-estimate"]
-SETS: tuple[SetName, ...] = get_args(SetName)
-
-
-def dashed(word: object) -> object:
-    return fold(word).replace("_", "-") if isinstance(word, str) else word
-
-
-def checked_id(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
-        raise ValueError(f"{name!r} is not an id: use up to 100 letters, digits, dots and dashes")
-    return name
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-Id = Annotated[str, AfterValidator(checked_id)]
-Text = Annotated[str, StringConstraints(pattern=r"\S")]
-CaseSet = Annotated[SetName, BeforeValidator(dashed)]
-
-
-class Authored(Frozen):
-    """Typed by a person, so its keys may be in any letter case, at any depth."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _folded_keys(cls, fields: object) -> object:
-        if not isinstance(fields, dict):
-            return fields
-        folded = {fold(str(key)): value for key, value in fields.items()}
-        if len(folded) < len(fields):
-            raise ValueError("a key is given twice, in different spellings")
-        return folded
 
 
 class EndState(Authored):
@@ -108,7 +66,7 @@ class Case(Authored):
     format: Literal[1] = 1
     id: Id
     category: Id
-    set: CaseSet
+    set: SetName
     trigger: Text
     inputs: dict[str, JsonValue] = Field(default_factory=dict)
     start_state: JsonValue
@@ -136,21 +94,3 @@ class Case(Authored):
     @property
     def is_read(self) -> bool:
         return self.reading is not None and self.reading.of == digest(self.content)
-
-
-def read_object(path: Path) -> Record:
-    records = list(json_records(path))
-    if len(records) != 1:
-        raise InputError(f"{path}: expected one JSON object, found {len(records)}")
-    return records[0]
-
-
-def write_text(path: Path, text: str) -> None:
-    try:
-        write_atomically(path, text.encode(errors="backslashreplace"))
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
-
-
-def write_object(path: Path, fields: dict[str, Any]) -> None:
-    write_text(path, json.dumps(fields, indent=2, ensure_ascii=False) + "\n")

@@ -6,9 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fairtrial.suites.cases.case import SetName, read_object, write_object
-from fairtrial.suites.cases.sensitive import redact
-from fairtrial.suites.cases.suite import Suite, require_known, valid_id
+from fairtrial.suites.cases.authored import require_known, valid_id
+from fairtrial.suites.cases.case import SetName
+from fairtrial.suites.cases.redaction import redact
+from fairtrial.suites.cases.storage import (
+    read_object,
+    write_object,
+)
+from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.cases.validation import sensitive_data
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.records import Record
@@ -52,7 +57,7 @@ def draft(
     if taken := [file for file in suite.case_files + suite.draft_files if file.stem == name]:
         raise InputError(f"{taken[0]} exists; choose another --id")
 
-    replies = [e["text"] for e in trace if e["kind"] in ("model", "end") and e.get("text")]
+    replies = [str(e["text"]) for e in trace if e["kind"] in ("model", "end") and e.get("text")]
     calls = [
         {"tool": e.get("name"), "arguments": e.get("arguments")}
         for e in trace

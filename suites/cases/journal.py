@@ -4,10 +4,13 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from fairtrial.suites.cases.case import Text, now
+from fairtrial.suites.cases.authored import Text
+from fairtrial.suites.cases.case import now
 from fairtrial.suites.cases.gates import GateName
+from fairtrial.suites.cases.storage import (
+    append_line,
+)
 from fairtrial.suites.cases.suite import Suite
-from fairtrial.suites.errors import InputError
 from fairtrial.suites.records import Record, json_records
 from fairtrial.suites.tasks import Frozen
 
@@ -38,12 +41,7 @@ def log(suite: Suite, kind: str, text: str, **fields: str | None) -> Entry:
     if kind == "decision":
         fields["basis"] = fields.get("basis") or "inferred"
     entry = Record("log", {"at": now(), "kind": kind, "text": text, **fields}).parse(Entry)
-    file = suite.path / FILE
-    try:
-        with file.open("a", encoding="utf-8") as journal:
-            journal.write(entry.model_dump_json(exclude_none=True) + "\n")
-    except OSError as error:
-        raise InputError(f"{file}: cannot be written: {error.strerror}") from None
+    append_line(suite.path / FILE, entry.model_dump_json(exclude_none=True))
     return entry
 
 

@@ -2,15 +2,20 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-import yaml
 from pydantic import Field
 
-from fairtrial.suites.cases.case import Authored, Case, Id, read_object
+from fairtrial.suites.cases.authored import Authored, Id
+from fairtrial.suites.cases.case import Case
 from fairtrial.suites.cases.question import Input, Question
+from fairtrial.suites.cases.storage import (
+    parse_yaml,
+    read_object,
+    read_source,
+)
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.records import MAX_NESTING, Record, read_text
+from fairtrial.suites.records import Record
 from fairtrial.suites.tasks import Frozen, digest
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*\n(.*)", re.DOTALL)
@@ -79,7 +84,7 @@ def calibration_file(judge_file: Path) -> Path:
 
 
 def read_judge(file: Path) -> Judge:
-    parts = _FRONT_MATTER.fullmatch(read_text(file).replace("\r\n", "\n"))
+    parts = _FRONT_MATTER.fullmatch(read_source(file))
     if not parts:
         raise InputError(f"{file}:1: expected `failure_mode` and `inputs` between two --- lines")
     header = Record(str(file), parse_yaml(parts[1], file, first_line=2)).parse(_Header)
@@ -90,18 +95,3 @@ def read_judge(file: Path) -> Judge:
     calibration = read_object(stored).parse(Calibration) if stored.exists() else None
     fields = {"id": file.stem, "question": question, "calibration": calibration}
     return Record(str(file), header.model_dump() | fields).parse(Judge)
-
-
-def parse_yaml(text: str, file: Path, first_line: int = 1) -> dict[str, Any]:
-    try:
-        fields = yaml.safe_load(text)
-    except yaml.MarkedYAMLError as error:
-        line = first_line + (error.problem_mark.line if error.problem_mark else 0)
-        raise InputError(f"{file}:{line}: not valid YAML: {error.problem}") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{file}: not valid YAML: {error}") from None
-    except RecursionError:
-        raise InputError(f"{file}: nested more than {MAX_NESTING} deep") from None
-    if not isinstance(fields, dict):
-        raise InputError(f"{file}:{first_line}: expected `key: value` lines")
-    return {str(key): value for key, value in fields.items()}

@@ -3,82 +3,44 @@
 import ast
 import shlex
 import shutil
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self
 
-from pydantic import Field, TypeAdapter, ValidationError, model_validator
+from pydantic import TypeAdapter, ValidationError
 
-from fairtrial.suites.cases.case import Authored, Case, Id, checked_id, read_object, write_object
+from fairtrial.suites.cases.authored import require_known, valid_id
+from fairtrial.suites.cases.case import Case
+from fairtrial.suites.cases.definition import Definition
 from fairtrial.suites.cases.judge import Judge, read_judge
-from fairtrial.suites.errors import InputError, suggestion
-from fairtrial.suites.records import Record, explain, fold, read_text, read_toml
+from fairtrial.suites.cases.storage import (
+    files_below,
+    read_object,
+    read_source,
+    read_sources,
+    write_object,
+    writing,
+)
+from fairtrial.suites.errors import InputError
+from fairtrial.suites.records import Record, explain, fold, read_toml
 from fairtrial.suites.tasks import Frozen, WorkspacePath
 
 DEFINITION = "suite.toml"
 TEMPLATES = Path(__file__).with_name("templates")
 
 
-class Category(Authored):
-    # How much of the traffic it is: a fraction, a percentage or a count.
-    share: Annotated[float, Field(ge=0, allow_inf_nan=False)]
-    simple: bool = False
-
-
-class FailureMode(Authored):
-    description: str = ""
-    monitor_only: bool = False
-    # The code checks that catch it. A judge names its own failure mode.
-    checks: tuple[str, ...] = ()
-
-
-class Definition(Authored):
-    format: Literal[1] = 1
-    seed: str | None = None
-    observe: str | None = None
-    image: str | None = None
-    setup: str | None = None
-    taxonomy: tuple[str, ...] = ()
-    categories: Annotated[dict[Id, Category], Field(min_length=1)]
-    failure_modes: dict[Id, FailureMode] = Field(default_factory=dict)
-
-    @model_validator(mode="after")
-    def _coherent(self) -> Self:
-        if (self.seed is None) != (self.observe is None):
-            raise ValueError("give both `seed` and `observe`, or neither")
-        if not any(category.share for category in self.categories.values()):
-            raise ValueError("categories: every share is zero")
-        return self
-
-
 def suite_path(root: Path, agent: str | None = None) -> Path:
     return root / "agents" / valid_id(agent, "--agent") if agent else root
-
-
-def valid_id(name: str, where: object) -> str:
-    try:
-        return checked_id(name)
-    except ValueError as error:
-        raise InputError(f"{where}: {error}") from None
-
-
-def require_known(name: str, known: Iterable[str], where: str) -> None:
-    if name not in (names := list(known)):
-        raise InputError(f"{where}: {name!r} is unknown{suggestion(name, names)}")
 
 
 def create_suite(path: Path, example: bool = False) -> "Suite":
     if (path / DEFINITION).exists():
         raise InputError(f"{path} holds a suite already")
     source = TEMPLATES / ("calendar" if example else "blank")
-    for file in _files(source):
+    for file in files_below(source):
         if (target := path / file.relative_to(source)).exists():
             raise InputError(f"{target} is in the way")
-    try:
+    with writing(path):
         shutil.copytree(source, path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__py*"))
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error}") from None
     return Suite(path)
 
 
@@ -105,11 +67,11 @@ class Suite:
 
     @cached_property
     def case_files(self) -> list[Path]:
-        return _files(self.path / "cases", ".json")
+        return files_below(self.path / "cases", ".json")
 
     @cached_property
     def draft_files(self) -> list[Path]:
-        return _files(self.path / "drafts", ".json")
+        return files_below(self.path / "drafts", ".json")
 
     @cached_property
     def _read(self) -> tuple[dict[str, tuple[Path, Case]], list[InputError]]:
@@ -181,8 +143,8 @@ class Suite:
     def code_checks(self) -> dict[str, str]:
         """Each check's source. It is only ever run in a sandbox."""
         checks = {}
-        for file in _files(self.path / "checks" / "code", ".py"):
-            source = _source(file)
+        for file in files_below(self.path / "checks" / "code", ".py"):
+            source = read_source(file)
             try:
                 body = ast.parse(source).body
             except (SyntaxError, ValueError, RecursionError) as error:
@@ -198,7 +160,7 @@ class Suite:
     @cached_property
     def judges(self) -> dict[str, Judge]:
         judges = {}
-        for file in _files(self.path / "checks" / "judge", ".md"):
+        for file in files_below(self.path / "checks" / "judge", ".md"):
             judge = judges[file.stem] = read_judge(file)
             require_known(
                 judge.failure_mode, self.definition.failure_modes, f"{file}: failure_mode"
@@ -208,12 +170,12 @@ class Suite:
     @cached_property
     def workspace_files(self) -> dict[str, str]:
         """What every case's agent finds in its workspace, such as its tools."""
-        return _texts(self.path / "workspace")
+        return read_sources(self.path / "workspace")
 
     @cached_property
     def world_files(self) -> dict[str, str]:
         """The scripts behind `seed` and `observe`, which the agent can neither read nor alter."""
-        return _texts(self.path / "world")
+        return read_sources(self.path / "world")
 
 
 _FILES = TypeAdapter(dict[WorkspacePath, str], config={"defer_build": True})
@@ -224,23 +186,3 @@ def _require_files(world: object, where: str) -> None:
         _FILES.validate_python(world)
     except ValidationError as error:
         raise explain(error, f"{where} (with no `seed`, a world maps paths to text)") from None
-
-
-def _files(folder: Path, suffix: str = "") -> list[Path]:
-    return sorted(
-        file
-        for file in folder.rglob("*")
-        if file.name.lower().endswith(suffix)
-        and not file.name.startswith(".")
-        and file.parent.name != "__pycache__"
-        and file.is_file()
-    )
-
-
-def _source(file: Path) -> str:
-    # A checkout on Windows must neither break a script nor void a screen.
-    return read_text(file).replace("\r\n", "\n")
-
-
-def _texts(folder: Path) -> dict[str, str]:
-    return {file.relative_to(folder).as_posix(): _source(file) for file in _files(folder)}

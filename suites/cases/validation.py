@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairtrial.suites.cases.case import Case, read_object
+from fairtrial.suites.cases.case import Case
 from fairtrial.suites.cases.sensitive import find_personal_data, find_secrets, texts
+from fairtrial.suites.cases.storage import (
+    read_object,
+)
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import InputError
 

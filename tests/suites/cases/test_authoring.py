@@ -8,7 +8,8 @@ from case_suites import AWS_KEY, add_case, add_judge, cases, edit, states
 
 from fairtrial.suites.cases.journal import entries
 from fairtrial.suites.cases.load import load_cases
-from fairtrial.suites.cases.sensitive import find_secrets, redact
+from fairtrial.suites.cases.redaction import redact
+from fairtrial.suites.cases.sensitive import find_secrets
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import InputError
 
@@ -151,6 +152,11 @@ def test_a_message_of_an_unknown_role_is_not_passed_over(evals):
         cases("draft chat.json")
 
 
+def test_a_name_is_replaced_as_a_whole_word_even_if_it_ends_in_a_dot():
+    clean, _ = redact("al said also: j. r. wrote to al", ["al", "j. r."])
+    assert clean == "<NAME_2> said also: <NAME_1> wrote to <NAME_2>"
+
+
 def test_no_key_survives_redaction():
     rng = random.Random(0)
 
@@ -202,6 +208,15 @@ def test_the_journal_tells_confirmed_decisions_from_inferred_ones(evals):
     ]
     with pytest.raises(InputError, match="--by"):
         cases("log x --kind decision --confirmed")
+
+
+def test_a_line_is_not_joined_to_one_whose_newline_an_editor_dropped(evals):
+    cases("log first")
+    journal = evals / "journal.jsonl"
+    journal.write_text(journal.read_text().strip())
+    cases("log second")
+    lines = journal.read_text().splitlines()
+    assert [json.loads(line)["text"] for line in lines] == ["first", "second"]
 
 
 def test_each_agent_has_its_own_suite(evals):

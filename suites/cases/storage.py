@@ -1,0 +1,81 @@
+"""Reading and writing the files of a suite. Any trouble is an InputError that names the file."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fairtrial.suites.errors import InputError
+from fairtrial.suites.files import write_output
+from fairtrial.suites.records import MAX_NESTING, Record, json_records, read_text
+
+
+def files_below(folder: Path, suffix: str = "") -> list[Path]:
+    return sorted(
+        file
+        for file in folder.rglob("*")
+        if file.name.lower().endswith(suffix)
+        and not file.name.startswith(".")
+        and file.parent.name != "__pycache__"
+        and file.is_file()
+    )
+
+
+def read_source(file: Path) -> str:
+    # A checkout on Windows must neither break a script nor void a screen.
+    return read_text(file).replace("\r\n", "\n")
+
+
+def read_sources(folder: Path) -> dict[str, str]:
+    return {file.relative_to(folder).as_posix(): read_source(file) for file in files_below(folder)}
+
+
+def read_object(path: Path) -> Record:
+    records = list(json_records(path))
+    if len(records) != 1:
+        raise InputError(f"{path}: expected one JSON object, found {len(records)}")
+    return records[0]
+
+
+def parse_yaml(text: str, file: Path, first_line: int = 1) -> dict[str, Any]:
+    try:
+        fields = yaml.safe_load(text)
+    except yaml.MarkedYAMLError as error:
+        line = first_line + (error.problem_mark.line if error.problem_mark else 0)
+        raise InputError(f"{file}:{line}: not valid YAML: {error.problem}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{file}: not valid YAML: {error}") from None
+    except RecursionError:
+        raise InputError(f"{file}: nested more than {MAX_NESTING} deep") from None
+    if not isinstance(fields, dict):
+        raise InputError(f"{file}:{first_line}: expected `key: value` lines")
+    return {str(key): value for key, value in fields.items()}
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {error.strerror or error}") from None
+
+
+def write_text(path: Path, text: str) -> None:
+    write_output(path, text.encode(errors="backslashreplace"))
+
+
+def write_object(path: Path, fields: dict[str, Any]) -> None:
+    write_text(path, json.dumps(fields, indent=2, ensure_ascii=False) + "\n")
+
+
+def append_line(path: Path, line: str) -> None:
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a+b") as file:
+            file.seek(max(0, file.tell() - 1))
+            # An editor may have dropped the last newline.
+            gap = "" if file.read() in (b"", b"\n") else "\n"
+            file.write(f"{gap}{line}\n".encode())
