@@ -3,9 +3,8 @@
 import json
 import re
 import shlex
-import tarfile
 import time
-from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from fairtrial.images.environment import (
     Runtime,
     RuntimeRecipe,
 )
-from fairtrial.images.layers import Layer, LayerStore, assignments, script
+from fairtrial.images.layers import Layer, LayerStore, Workspace, assignments, script
 from fairtrial.images.recipes import NOW, Recipe
 from fairtrial.suites.errors import TaskError
 from fairtrial.suites.files import write_atomically
@@ -90,9 +89,9 @@ class Builder:
     def _for_files(self, task: Task, recipe: Recipe) -> Environment:
         named = task.image or recipe.image
         if task.setup:
-            add = partial(workspaces.add_files, files=task.files)
+            archive = partial(workspaces.files_archive, task.files)
             recipe = recipe.model_copy(update={"image": named, "install": task.setup})
-            image = self.image(self._installed(recipe, {"files": digest(task.files)}, add))
+            image = self.image(self._installed(recipe, {"files": digest(task.files)}, archive))
             return Environment(image.ref, image.id, as_of=recipe.as_of)
         outside = self.store.outside(named) if named else None
         if outside and self.store.can_build:
@@ -140,16 +139,14 @@ class Builder:
         if not re.fullmatch(r"[0-9a-f]{40}", commit):
             commit = self._mirrors.resolve(repo, commit)
 
-        def add_checkout(archive: tarfile.TarFile) -> None:
+        def archive() -> AbstractContextManager[Path]:
             mirror = self._mirrors.holding(repo, commit)
-            workspaces.add_checkout(archive, mirror, commit, recipe.history)
+            return workspaces.checkout_archive(mirror, commit, recipe.history)
 
         content = {"commit": commit, "history": str(recipe.history), "by": digest(script("seal"))}
-        return self._installed(recipe, content, add_checkout)
+        return self._installed(recipe, content, archive)
 
-    def _installed(
-        self, recipe: Recipe, content: dict[str, str], add: Callable[[tarfile.TarFile], None]
-    ) -> Layer:
+    def _installed(self, recipe: Recipe, content: dict[str, str], workspace: Workspace) -> Layer:
         as_of = "" if recipe.as_of in (None, NOW) else recipe.as_of or ""
         installer = {"as_of": as_of, "exports": assignments(recipe.env, "export ")}
         parent: Layer | Image | None
@@ -167,7 +164,7 @@ class Builder:
             "install": default_install if recipe.install is None else recipe.install,
             "needs_pytest": "yes" if recipe.runner == "pytest" and not recipe.image else "",
         }
-        return Layer("instance", parent, installer | steps | content, add)
+        return Layer("instance", parent, installer | steps | content, workspace)
 
 
 def runtime_layer(recipe: RuntimeRecipe) -> Layer:

@@ -6,7 +6,7 @@ import shlex
 import tarfile
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -29,6 +29,8 @@ _NETWORK_FAULT = re.compile(
     rb"|No space left on device|too many (429|50\d) error|CERTIFICATE_VERIFY_FAILED"
 )
 
+Workspace = Callable[[], AbstractContextManager[Path]]
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -37,8 +39,8 @@ class Layer:
     # None is the base image.
     parent: "Layer | Image | None"
     variables: Mapping[str, str] = field(default_factory=dict)
-    # Adds files at their paths from the root. `variables` must determine what they hold.
-    add_files: Callable[[tarfile.TarFile], None] | None = None
+    # Makes the script's $BUILD/workspace.tar. `variables` must determine what it holds.
+    workspace: Workspace | None = None
 
     @cached_property
     def key(self) -> str:
@@ -105,8 +107,9 @@ def build_archive(layer: Layer) -> Iterator[IO[bytes]]:
         with tarfile.open(fileobj=file, mode="w") as archive:
             for name, data in files.items():
                 add_file(archive, f"{BUILD_DIR}/{name}", data)
-            if layer.add_files:
-                layer.add_files(archive)
+            if layer.workspace:
+                with layer.workspace() as packed:
+                    archive.add(packed, f"{BUILD_DIR}/workspace.tar")
         file.seek(0)
         yield file
 

@@ -1,9 +1,7 @@
 """Starting workspaces, made on the host from trusted input and packed for a build or a sandbox."""
 
-import io
 import os
 import subprocess
-import tarfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,38 +10,24 @@ from fairtrial.images.layers import assignments, script
 from fairtrial.images.ownership import make_temporary_folder, remove_folder
 from fairtrial.suites.errors import InfrastructureError, TaskError
 
-STAGING_DIR = "opt/fairtrial/workspace"
 _FIRST_MTIME = 946_684_800
-
-
-def add_checkout(archive: tarfile.TarFile, mirror: Path, commit: str, history: int) -> None:
-    variables = {"source": str(mirror), "commit": commit, "history": str(history)}
-    with _folder() as root:
-        _run(assignments(variables) + script("seal") + "git reset --quiet --hard", root)
-        _age(root / "workspace")
-        _run("git update-index -q --refresh", root)
-        archive.add(root / "workspace", STAGING_DIR, filter=_owned_by_root)
-
-
-def add_files(archive: tarfile.TarFile, files: Mapping[str, str]) -> None:
-    with _new_repository(files, "") as root:
-        archive.add(root / "workspace", STAGING_DIR, filter=_owned_by_root)
-
-
-def packed_workspace(files: Mapping[str, str]) -> bytes:
-    """The workspace, with its snapshot at .fairtrial-start, for a sandbox to unpack."""
-    buffer = io.BytesIO()
-    with (
-        _new_repository(files, script("snapshot")) as root,
-        tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as archive,
-    ):
-        archive.add(root / "workspace", ".", filter=_owned_by_root)
-        archive.add(root / "start.git", "./.fairtrial-start", filter=_owned_by_root)
-    return buffer.getvalue()
+# The variable keeps macOS's tar from adding files of its own.
+_PACK = "COPYFILE_DISABLE=1 tar -cf ../workspace.tar .\n"
 
 
 @contextmanager
-def _new_repository(files: Mapping[str, str], then: str) -> Iterator[Path]:
+def checkout_archive(mirror: Path, commit: str, history: int) -> Iterator[Path]:
+    variables = {"source": str(mirror), "commit": commit, "history": str(history)}
+    with _folder() as root:
+        check_out = "git -c checkout.workers=0 reset --quiet --hard"
+        _run(assignments(variables) + script("seal") + check_out, root)
+        _age(root / "workspace")
+        _run(f"git update-index -q --refresh\n{_PACK}", root)
+        yield root / "workspace.tar"
+
+
+@contextmanager
+def files_archive(files: Mapping[str, str], before_packing: str = "") -> Iterator[Path]:
     with _folder() as root:
         for name, text in files.items():
             path = root / "workspace" / name
@@ -51,8 +35,14 @@ def _new_repository(files: Mapping[str, str], then: str) -> Iterator[Path]:
             path.write_bytes(text.encode())
             path.chmod(0o755 if text.startswith("#!") else 0o644)
         _age(root / "workspace")
-        _run(script("new_repository") + then, root)
-        yield root
+        _run("chmod -R go+rX .\n" + script("new_repository") + before_packing + _PACK, root)
+        yield root / "workspace.tar"
+
+
+def packed_workspace(files: Mapping[str, str]) -> bytes:
+    """The workspace, with its snapshot at .fairtrial-start, for a sandbox to unpack."""
+    with files_archive(files, script("snapshot") + 'mv "$start" .fairtrial-start\n') as archive:
+        return archive.read_bytes()
 
 
 @contextmanager
@@ -60,6 +50,7 @@ def _folder() -> Iterator[Path]:
     root = make_temporary_folder()
     try:
         (root / "workspace").mkdir()
+        (root / "workspace").chmod(0o755)
         yield root
     finally:
         remove_folder(root)
@@ -73,11 +64,6 @@ def _age(workspace: Path) -> None:
         for name in sorted(names):
             moment += 1
             os.utime(f"{folder}/{name}", (moment, moment), follow_symlinks=False)
-
-
-def _owned_by_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-    entry.uid, entry.gid, entry.uname, entry.gname, entry.mtime = 0, 0, "", "", int(entry.mtime)
-    return entry
 
 
 def _run(code: str, root: Path) -> None:

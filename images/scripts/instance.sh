@@ -1,11 +1,10 @@
 # Installs the workspace that came with the build, then records it as the starting point.
 . ./apt.sh
 ensure_git
-mkdir -p /opt/fairtrial/workspace /testbed
-find /testbed -mindepth 1 -delete
-(shopt -s dotglob nullglob; cd /opt/fairtrial/workspace; set -- *; [ $# = 0 ] || mv -- "$@" /testbed)
-rmdir /opt/fairtrial/workspace
+mkdir -p /testbed
 cd /testbed
+find . -mindepth 1 -delete
+tar -xof "$BUILD/workspace.tar"
 . ./installer.sh
 bash -ec "$install"
 if [ -n "$needs_pytest" ] && ! python -c 'import pytest' 2>/dev/null; then

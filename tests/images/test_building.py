@@ -6,7 +6,6 @@ import json
 import os
 import secrets
 import subprocess
-import tarfile
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -157,10 +156,9 @@ def test_a_checkout_holds_only_ancestors_and_keeps_its_version(tmp_path, history
     base = make_repository(tmp_path)
     git(tmp_path / "calc", "tag", "-a", "v2", "-m", "later")
     mirror = Mirrors(tmp_path / "cache", f"{tmp_path}/{{name}}").holding("acme/calc", base)
-    with tarfile.open(tmp_path / "checkout.tar", "w") as archive:
-        workspaces.add_checkout(archive, mirror, base, history)
-    subprocess.run(["tar", "-xf", "checkout.tar"], cwd=tmp_path, check=True)
-    checkout = tmp_path / workspaces.STAGING_DIR
+    (checkout := tmp_path / "checkout").mkdir()
+    with workspaces.checkout_archive(mirror, base, history) as archive:
+        subprocess.run(["tar", "-xf", archive], cwd=checkout, check=True)
 
     stored = git(checkout, "cat-file", "--batch-all-objects", "--batch-check=%(objectname)").split()
     ancestors = git(tmp_path / "calc", "rev-list", "--objects", "--no-object-names", base).split()
