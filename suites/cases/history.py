@@ -11,6 +11,7 @@ from git import Commit, InvalidGitRepositoryError, NoSuchPathError, Repo
 from fairtrial.suites.audit.hunks import is_prose
 from fairtrial.suites.diffs import file_changes
 from fairtrial.suites.errors import InputError
+from fairtrial.suites.records import Record
 from fairtrial.suites.tasks import AnswerKey, Problem, Reference, Task
 from fairtrial.suites.test_paths import in_tests
 
@@ -72,14 +73,15 @@ def _candidate(repository: Repo, name: str, commit: Commit) -> Problem | Dropped
         return Dropped(task_id, f"unreadable: {error}")
     if not (message := str(commit.message).strip()):
         return Dropped(task_id, "empty: the commit has no message")
+    task = {
+        "id": task_id,
+        "statement": message,
+        "repo": name,
+        "base_commit": span[0],
+        "created_at": commit.authored_datetime.astimezone(UTC),
+    }
     return Problem(
-        task=Task(
-            id=task_id,
-            statement=message,
-            repo=name,
-            base_commit=span[0],
-            created_at=commit.authored_datetime.astimezone(UTC),
-        ),
+        task=Record("--name", task).parse(Task),
         key=AnswerKey(
             reference=Reference(patch="".join(c.text for c in changes if not in_tests(c.path))),
             test_patch="".join(c.text for c in changes if in_tests(c.path)),

@@ -11,6 +11,7 @@ from mock_model import MockModel, Say
 from fairtrial.runner.cases.mining import Mined, mine
 from fairtrial.runner.settings import Settings
 from fairtrial.suites.cases.history import candidates, repository_name
+from fairtrial.suites.errors import InputError
 from fairtrial.suites.load import load_suite
 
 SINCE = datetime(2025, 1, 1)
@@ -86,6 +87,11 @@ def test_the_name_comes_from_a_hosted_origin(shop, origin, name):
     with Repo(shop) as repository:
         repository.create_remote("origin", origin)
         assert repository_name(repository) == name
+
+
+def test_a_name_that_makes_no_id_is_the_users_mistake(shop):
+    with Repo(shop) as repository, pytest.raises(InputError, match=r"--name: id: .* is a path"):
+        list(candidates(repository, "acme\\shop", SINCE))
 
 
 @pytest.mark.isolated
