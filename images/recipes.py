@@ -45,6 +45,11 @@ def _lines(value: Any) -> Any:
     return "\n".join(map(str, value)) if isinstance(value, list) else value
 
 
+def _whole_number_as_text(value: Any) -> Any:
+    # Not 3.10, which TOML has already read as 3.1.
+    return str(value) if type(value) is int else value
+
+
 def _python_version(value: str | None) -> str | None:
     if value and not re.fullmatch(r"\d(\.\d+){0,2}", value):
         raise ValueError(f'expected a version such as "3.9", not {value!r}')
@@ -68,7 +73,7 @@ class Recipe(Frozen):
     as_of: Annotated[str | None, BeforeValidator(parse_as_of)] = None
     grading_network: bool = False
     runner: Annotated[str, AfterValidator(_known_runner)] | None = None
-    env: dict[VariableName, Annotated[str, Field(coerce_numbers_to_str=True)]] = {}
+    env: dict[VariableName, Annotated[str, BeforeValidator(_whole_number_as_text)]] = {}
     # How many generations of the base commit's ancestors the workspace keeps; 0 keeps all.
     history: Annotated[int, Field(ge=0)] = 100
 

@@ -100,7 +100,8 @@ def _converted(field: dataclasses.Field[Any], value: Any, relative_to: Path) -> 
 
     least = field.metadata.get("least")
     if least is not None and value is not None and not least <= value < float("inf"):
-        raise ValueError(f"must be at least {least}, not {value}")
+        unit = " bytes; give a unit, as in 4g" if _UNITS.get(field.name) is _BYTES else ""
+        raise ValueError(f"must be at least {least}, not {value}{unit}")
     if isinstance(value, tuple):
         return tuple(_anchored(item, relative_to) for item in value)
     if field.name == "suite" and value and (relative_to / value).exists():

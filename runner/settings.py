@@ -76,7 +76,9 @@ class Settings:
     requests_per_minute: float | None = option(
         None, RUN_LIMITS, "Model calls a minute, over all workers.", least=0.01
     )
-    max_disk: int | None = option(None, RUN_LIMITS, "Disk for fairtrial's images: 100g.", least=1)
+    max_disk: int | None = option(
+        None, RUN_LIMITS, "Disk for fairtrial's images: 100g.", least=2**20
+    )
     stop_early: bool = option(False, RUN_LIMITS, "Drop a variant once its comparison is settled.")
     margin: float = option(5.0, RUN_LIMITS, "Points within which variants are equivalent.", least=0)
     pilot: Path | None = option(None, RUN_LIMITS, "An earlier run, for variance and cost.")

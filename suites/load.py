@@ -13,6 +13,8 @@ from fairtrial.suites.tasks import Problem
 
 _BUILTIN = Path(__file__).with_name("builtin")
 _FILE_SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet", ".csv", ".tsv")
+# A diff's last line may be a blank line of context.
+_VERBATIM = ("patch", "test_patch")
 
 
 def is_hub_name(suite: str) -> bool:
@@ -28,7 +30,7 @@ def load_suite(suite: str, split: str = "test") -> list[Problem]:
     if is_hub_name(suite) or Path(suite).is_dir():
         records = _hub_records(suite, split)
     else:
-        records = read_records(with_home(Path(suite)), ["instance_id"])
+        records = read_records(with_home(Path(suite)), ["instance_id"], _VERBATIM)
     return _distinct(suite, ((record.where, problem_from_row(record)) for record in records))
 
 

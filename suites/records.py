@@ -243,8 +243,13 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _check_nesting(row: Mapping[str, Any], where: str) -> None:
-    level: list[Any] = [row]
-    for _ in range(MAX_NESTING):
+    if nests_deeper(row, MAX_NESTING):
+        raise InputError(f"{where}: {_TOO_DEEP}")
+
+
+def nests_deeper(fields: Mapping[str, Any], limit: int) -> bool:
+    level: list[Any] = [fields]
+    for _ in range(limit):
         level = [
             child
             for parent in level
@@ -252,8 +257,8 @@ def _check_nesting(row: Mapping[str, Any], where: str) -> None:
             if isinstance(child, (dict, list))
         ]
         if not level:
-            return
-    raise InputError(f"{where}: {_TOO_DEEP}")
+            return False
+    return True
 
 
 def _csv_records(path: Path, columns: set[str], verbatim: Collection[str]) -> Iterator[Record]:

@@ -40,6 +40,7 @@ def test_the_most_specific_recipe_wins_and_options_fill_it_in(tmp_path):
     ("text", "words"),
     [
         ("[[recipe]]\npython = 3.10", "recipe 1: python: .*in quotes"),
+        ("[[recipe]]\nenv = { PY = 3.10 }", "env.PY: .*in quotes"),
         ("[[recipe]]\ninstal = 'x'", "instal: unknown key .*'install'"),
         ("[[recipe]]\nas_of = '01/02/2023'", "as_of: expected a day"),
         ("[[recipe]]\nrunner = 'pytset'", "runner: .*'pytest'"),

@@ -18,6 +18,9 @@ def test_a_keyword_may_be_in_any_case(tmp_path):
     ("text", "words"),
     [
         ("trials = true", "trials: expected a value, not true"),
+        ("max_disk = 100", "max_disk: .* not 100 bytes; give a unit"),
+        ("[kubernetes]\ndisk = 10", "disk: expected a size with its unit"),
+        ('[kubernetes]\nmemory_request = "10GB"', "memory_request: .*such as 10Gi, not '10GB'"),
         ("only = [1.10]", "only: write names in quotes"),
         ('out = "~no-such-user/runs"', "no home folder ~no-such-user"),
         ('[agents.mine]\ncommand = "go"\nmax_cost = 20', r"\[agents.mine\]: max_cost: unknown key"),

@@ -1,3 +1,4 @@
+import csv
 import json
 import threading
 from functools import partial
@@ -35,6 +36,15 @@ def test_however_a_file_is_saved_it_gives_the_same_tasks(tmp_path, text):
     (tmp_path / "saved.jsonl").write_bytes(text.encode())
     assert load_suite(str(tmp_path / "saved.jsonl")) == clean
     assert clean[0].task.version == "3.10"
+
+
+def test_a_csv_keeps_a_patch_that_ends_in_a_blank_line(tmp_path):
+    patch = diff({"a.py": "one\n\n"}, {"a.py": "two\n\n"})
+    fields = ROW | {"patch": patch, "test_patch": patch}
+    with (tmp_path / "suite.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([fields, fields.values()])
+    assert patch.endswith("\n \n")
+    assert load_suite(str(tmp_path / "suite.csv")) == [load_one(tmp_path, fields)]
 
 
 def test_parquet_and_a_hub_give_the_same_tasks(tmp_path, cli):

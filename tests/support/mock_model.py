@@ -126,9 +126,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _send(self, status, parts, headers, cut=False, pause=None):
         parts = [part.encode() for part in parts]
         self.send_response(status)
-        for name, value in ({"content-type": "application/json"} | headers).items():
+        usual = {"content-type": "application/json", "content-length": str(sum(map(len, parts)))}
+        for name, value in (usual | headers).items():
             self.send_header(name, value)
-        self.send_header("content-length", str(sum(map(len, parts))))
         self.end_headers()
         half = len(parts) // 2
         self.wfile.write(b"".join(parts[:half]))

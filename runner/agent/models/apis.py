@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from fairtrial.runner.agent.conversation import Call, Message
+from fairtrial.suites.records import MAX_NESTING, nests_deeper
 
 Json = dict[str, Any]
 
@@ -38,7 +39,9 @@ def _call(call_id: Any, name: Any, arguments: Any) -> Call:
         parsed = json.loads(text_of(json.dumps(parsed, ensure_ascii=False, allow_nan=False)))
     except (ValueError, RecursionError):
         parsed = None
-    return Call(text_of(call_id), text_of(name), parsed if isinstance(parsed, dict) else None)
+    # They go into the trace, some levels down, and the trace must stay readable.
+    sound = isinstance(parsed, dict) and not nests_deeper(parsed, MAX_NESTING // 2)
+    return Call(text_of(call_id), text_of(name), parsed if sound else None)
 
 
 def _extend(whole: Json, field: str, delta: Json) -> None:

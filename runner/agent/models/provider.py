@@ -1,6 +1,7 @@
 """The worker's line to a model server. The only place that holds the real key."""
 
 import email.utils
+import importlib
 import json
 import os
 import re
@@ -31,6 +32,7 @@ CONNECT_SECONDS = 10.0
 
 # Anything shorter is a placeholder, and masking it would mangle ordinary words.
 _SHORTEST_SECRET = 12
+_ERROR_BYTES = 2**16
 _REPLY_CAP = re.compile(r"max_(completion_)?tokens|in the completion|output tokens")
 _first_use = threading.Lock()
 
@@ -38,13 +40,22 @@ _first_use = threading.Lock()
 @cache
 def _client(provider: str, base_url: str | None, key: str) -> tuple[Any, Any]:
     """The SDK's client, which every session of this process shares, and the SDK's module."""
-    if provider == "anthropic":
-        import anthropic
+    sdk = importlib.import_module(provider)
+    http = sdk.DefaultHttpxClient(event_hooks={"response": [_shorten_an_error]})
+    client = sdk.Anthropic if provider == "anthropic" else sdk.OpenAI
+    return client(api_key=key, base_url=base_url, max_retries=0, http_client=http), sdk
 
-        return anthropic.Anthropic(api_key=key, base_url=base_url, max_retries=0), anthropic
-    import openai
 
-    return openai.OpenAI(api_key=key, base_url=base_url, max_retries=0), openai
+def _shorten_an_error(response: httpx2.Response) -> None:
+    """The SDKs read an error's body whole, however long it is."""
+    if not response.is_success:
+        assert isinstance(response.stream, httpx2.SyncByteStream)
+        body = b""
+        with closing(response.stream) as chunks:
+            for chunk in chunks:
+                if len(body := body + chunk) > _ERROR_BYTES:
+                    break
+        response.stream = httpx2.ByteStream(body)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
@@ -196,7 +207,7 @@ class Provider:
             )
         except self._sdk.APIStatusError as error:
             failed = error.response
-            text = self.masked(failed.content)[: 2**16].decode(errors="replace")
+            text = self.masked(failed.content)[:_ERROR_BYTES].decode(errors="replace")
             raise Fault(failed.status_code, text, _retry_after(failed.headers)) from None
         except self._sdk.APITimeoutError:
             raise Fault(0, f"no answer in {seconds:.0f} s") from None

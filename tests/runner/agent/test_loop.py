@@ -106,6 +106,20 @@ def test_no_call_however_malformed_crashes_the_loop_or_spoils_the_history(sandbo
     json.dumps([history, played.budget.trace], ensure_ascii=False, allow_nan=False).encode()
 
 
+def test_arguments_too_deep_for_a_trace_are_malformed(sandbox):
+    deep = '{"command": "true", "x": ' + "[" * 200 + "]" * 200 + "}"
+    played = play_script("baseline", sandbox, [Say(calls=[("shell", deep)]), FINISH])
+    event = played.events("tool")[0]
+    assert (event["arguments"], event["ok"]) == ({}, False)
+
+
+@both_providers
+def test_only_the_start_of_an_error_is_read(sandbox, model):
+    # The rest never comes, so waiting for it would take the whole session.
+    endless = Status(400, "prompt is too long" + " " * 2**17, {"content-length": str(2**30)})
+    assert play_script("baseline", sandbox, [endless], model=model).ending.stop == "context"
+
+
 def test_anthropic_gets_alternating_turns_cache_marks_and_its_own_thinking_back(sandbox):
     thinking = {"type": "thinking", "thinking": "hm", "signature": "s"}
     use = {"type": "tool_use", "id": "t1", "name": "shell", "input": {"command": "true"}}
