@@ -1,6 +1,7 @@
 """Times fairtrial, its peers and bare Docker on the same work, whole processes, in one run.
 
     python benchmarks/compare.py [--scale 0.25] [--repeat 3] [--no-peers] [WORK ...]
+    python benchmarks/compare.py sessions --only harbor --workers 2,4,8
 
 A contender that does not pass every session stops the benchmark. Needs Docker and uv; harbor also
 needs Compose 2 and Python 3.12.
@@ -10,7 +11,7 @@ import argparse
 import statistics
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -69,6 +70,7 @@ WORK = {
     "local": (
         96,
         Contender("fairtrial", loop(*LOCALLY), 4),
+        Contender("one bash, with no model or sandbox", stage.bare_shell, 4),
         Contender("inspect-ai", stage.inspect_local, 4, "inspect-ai"),
     ),
     "grading": (
@@ -121,6 +123,8 @@ def main():
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--repeat", type=int, default=3)
     parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--only", default="", help="the contenders whose name starts so")
+    parser.add_argument("--workers", help="counts to try in place of each contender's best: 4,8")
     options = parser.parse_args()
     # Images are warm for everyone: this builds the layer that seals the shared one.
     seconds_for(WORK["grading"][1], 1)
@@ -128,7 +132,12 @@ def main():
         stage.peer("swebench")
     for name in options.work or WORK:
         count, *contenders = WORK[name]
-        chosen = [each for each in contenders if not (options.no_peers and each.peer)]
+        chosen = [
+            replace(each, workers=int(workers))
+            for each in contenders
+            if each.name.startswith(options.only) and not (options.no_peers and each.peer)
+            for workers in (options.workers.split(",") if options.workers else [each.workers])
+        ]
         compare(name, max(1, round(count * options.scale)), chosen, options.repeat)
 
 

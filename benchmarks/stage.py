@@ -164,6 +164,11 @@ def bare_docker(folder, count, workers, work, *options):
     return int(program(folder, sys.executable, script, work, count, workers, *options).split()[-1])
 
 
+def bare_shell(folder, count, workers):
+    script = CONTENDERS / "bare_shell.py"
+    return int(program(folder, sys.executable, script, count, workers).split()[-1])
+
+
 def swebench(folder, count, workers):
     program(
         *(folder, peer("swebench"), "-m", "swebench.harness.run_evaluation"),

@@ -1,5 +1,6 @@
 """The `fairtrial` program: finds the command, and turns errors into exit statuses."""
 
+import gc
 import os
 import signal
 import sys
@@ -11,6 +12,7 @@ from fairtrial import __version__
 from fairtrial.suites.errors import FairtrialError, InputError
 
 # Each is a module of this package whose `command` is a function, or a Typer of subcommands.
+_OBJECTS_PER_COLLECTION = 50_000
 COMMANDS = (
     "run",
     "plan",
@@ -60,6 +62,8 @@ def main() -> None:
     # A scheduler's signal gets the same clean-up as Ctrl-C, which a background job would ignore.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    # Imports make few cycles, yet searching for them is a fifth of a short command's time.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         build_app(tuple(name for name in COMMANDS if [name] == arguments[:1]) or COMMANDS)(
             prog_name="fairtrial"
@@ -73,3 +77,5 @@ def main() -> None:
         sys.exit(130)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    finally:
+        gc.freeze()

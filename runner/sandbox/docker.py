@@ -20,6 +20,7 @@ from fairtrial.runner.sandbox.disk_watch import DiskWatch
 from fairtrial.runner.sandbox.protocol import (
     MAX_FILE_ON_DISK,
     MAX_PROCESSES,
+    OPENS_PER_CPU,
     SCRATCH_BYTES,
     Sandbox,
     SandboxSpec,
@@ -144,6 +145,7 @@ class DockerBackend:
         self._volumes_turn = threading.Lock()
         with engine.engine_errors("asking the engine about itself"):
             self._info = self.api.info()
+        self.opens_at_once: int = OPENS_PER_CPU * self._info["NCPU"]
         self._sandboxes: dict[str, DockerSandbox] = {}
         self._disk_watch = DiskWatch(Path(self._info["DockerRootDir"]), self._written)
 

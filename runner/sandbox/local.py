@@ -20,12 +20,14 @@ from fairtrial.images.ownership import (
 from fairtrial.runner.sandbox.disk_watch import DiskWatch
 from fairtrial.runner.sandbox.protocol import (
     MAX_FILE_ON_DISK,
+    OPENS_PER_CPU,
     SCRATCH_BYTES,
     Sandbox,
     SandboxSpec,
     Stream,
 )
 from fairtrial.runner.sandbox.shell import SANDBOX_ENV, SCRATCH_DIR, ShellSandbox, shell_argv
+from fairtrial.runner.threads import usable_cpus
 from fairtrial.suites.errors import InfrastructureError
 
 _STREAMS_DIR = "/run/fairtrial-streams"
@@ -167,7 +169,7 @@ class LocalBackend:
     name = "local"
 
     def __init__(self, *, isolated: bool = True) -> None:
-        self.isolated = isolated
+        self.isolated, self.opens_at_once = isolated, OPENS_PER_CPU * usable_cpus()
         self.sandboxes: set[LocalSandbox] = set()
         self._disk_watch = DiskWatch(
             Path(tempfile.gettempdir()),

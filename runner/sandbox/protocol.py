@@ -12,6 +12,7 @@ MAX_FILE = 64 * 2**20
 MAX_FILE_ON_DISK = 4 * 2**30
 MAX_PROCESSES = 2048
 SCRATCH_BYTES = 256 * 2**20
+OPENS_PER_CPU = 4
 
 
 class SandboxWrecked(FairtrialError):
@@ -93,6 +94,8 @@ class Sandbox(Protocol):
 
 class Backend(Protocol):
     name: str
+    # Opening more than this at once would only make each wait for all the others.
+    opens_at_once: int
 
     def open(self, spec: SandboxSpec) -> Sandbox: ...
 

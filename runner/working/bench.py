@@ -4,7 +4,7 @@ import dataclasses
 import secrets
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Self
 
@@ -62,6 +62,7 @@ class Bench:
         self._eviction = Eviction(store, settings.max_disk)
         self._environments = Once[Environment](capacity=1024)
         self._opening, self._closed, self._gate = 0, False, threading.Condition()
+        self._turn_to_open = threading.Semaphore(self.backend.opens_at_once)
 
     def __enter__(self) -> Self:
         return self
@@ -124,12 +125,10 @@ class Bench:
             network=grading and station.recipe.grading_network,
             runtimes=(runtime,) if runtime else (),
         )
-        with closing(self._open(spec)) as sandbox:
-            if environment.prelude:
-                prelude = f"set -e\n{environment.prelude}"
-                if (done := sandbox.exec(prelude, stdin=environment.prelude_input)).status:
-                    cause = done.text.strip()[-200:]
-                    raise InfrastructureError(f"setting the workspace up failed: {cause}")
+        with ExitStack() as stack:
+            with self._turn_to_open:
+                sandbox = stack.enter_context(closing(self._open(spec)))
+                _run_prelude(sandbox, environment)
             task = station.problem.task
             if (task.repo or task.setup) and self.backend.name != "local" and not grading:
                 sandbox.exec(invocation("before_agent"))
@@ -165,6 +164,14 @@ class Bench:
                 return run_hidden_tests(sandbox, station.problem, station.recipe, evidence, timeout)
             except SandboxWrecked as error:
                 return TestRun(stopped=f"the tests wrecked their sandbox: {error}")
+
+
+def _run_prelude(sandbox: Sandbox, environment: Environment) -> None:
+    if environment.prelude:
+        done = sandbox.exec(f"set -e\n{environment.prelude}", stdin=environment.prelude_input)
+        if done.status:
+            cause = done.text.strip()[-200:]
+            raise InfrastructureError(f"setting the workspace up failed: {cause}")
 
 
 def observe_start(sandbox: Sandbox, problem: Problem) -> bytes:

@@ -1,5 +1,7 @@
 """Opens sandboxes behind a seal that was proven first."""
 
+import sys
+
 from fairtrial.runner.sandbox.kubernetes.pods import NoSuchImage, Pods
 from fairtrial.runner.sandbox.kubernetes.sandbox import PodSandbox
 from fairtrial.runner.sandbox.kubernetes.seal import prove_seal
@@ -9,6 +11,8 @@ from fairtrial.suites.errors import InfrastructureError
 
 class KubernetesBackend:
     name = "kubernetes"
+    # The cluster does the work, and a pod that waits for room is what makes it grow.
+    opens_at_once = sys.maxsize
 
     def __init__(self, pods: Pods, helper_image: str) -> None:
         self.pods, self._helper_image = pods, helper_image
