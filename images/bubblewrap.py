@@ -1,6 +1,7 @@
 """The view of this machine that local sandboxes and local builds get."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -45,3 +46,8 @@ def works() -> bool:
         return False
     trial = [*base_argv(network=False), "--size", "4096", "--tmpfs", "/run", "true"]
     return subprocess.run(trial, capture_output=True, check=False).returncode == 0
+
+
+def counts_own_processes() -> bool:
+    """Before Linux 5.14, a limit on processes would count all of the user's too."""
+    return tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (5, 14)

@@ -6,6 +6,7 @@ import pytest
 from conformance import Conformance
 
 import fairtrial.suites
+from fairtrial.images import bubblewrap
 from fairtrial.runner.sandbox.local import LocalBackend
 
 
@@ -33,3 +34,7 @@ class TestBubblewrap(TestPlainFolder):
         assert sandbox.exec(f"ls {tmp_path}/secret || ls {answers}").status
         with closing(socket.create_server(("127.0.0.1", 0))) as server:
             assert sandbox.exec(f": >/dev/tcp/127.0.0.1/{server.getsockname()[1]}").status
+
+    @pytest.mark.skipif(not bubblewrap.counts_own_processes(), reason="the kernel is too old")
+    def test_processes_are_limited(self, sandbox):
+        assert sandbox.exec("ulimit -u 9999 2>&- || ulimit -u").text == "2048\n"
