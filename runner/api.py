@@ -34,7 +34,7 @@ def run(config: Path | str | None = None, **options: Any) -> Results:
     plan = plan_run(settings, watcher.say)
 
     def confirm(sessions: int) -> None:
-        if sessions and paid_models(plan.lineup) and not settings.yes:
+        if sessions and paid_models(plan.lineup, plan.judge_models) and not settings.yes:
             raise InputError(f"{sessions} sessions would call a real model; pass yes=True")
 
     path = settings.out or default_folder()

@@ -28,7 +28,8 @@ def plan_run(settings: Settings, say: Callable[[str], None]) -> Plan:
     problems = narrow(everything, settings)
     lineup = resolve_lineup(settings, need_keys=not settings.regrade)
     names = list(lineup.variants)
-    _check(problems, lineup, settings)
+    judges = _judge_models(problems, lineup, settings)
+    _check(problems, lineup, judges, settings)
 
     baseline = settings.baseline if settings.baseline in names else names[0]
     if settings.baseline not in (None, baseline):
@@ -60,14 +61,37 @@ def plan_run(settings: Settings, say: Callable[[str], None]) -> Plan:
         early_stop = EarlyStop(tasks, names, baseline, settings, uncounted)
     sessions = list(early_stop.order() if early_stop else order)
     by_id = {problem.task.id: problem for problem in problems}
-    return Plan(settings, by_id, lineup, recipes, sandbox, manifest, sessions, early_stop)
+    return Plan(
+        settings,
+        by_id,
+        lineup,
+        recipes,
+        sandbox,
+        manifest,
+        sessions,
+        early_stop,
+        judge_models=judges,
+    )
 
 
-def paid_models(lineup: Lineup) -> list[str]:
-    return sorted({model for each in lineup.variants.values() for model in each.paid_models})
+def paid_models(lineup: Lineup, judges: Sequence[str]) -> list[str]:
+    agents = {model for each in lineup.variants.values() for model in each.paid_models}
+    return sorted(agents.union(judges))
 
 
-def _check(problems: Sequence[Problem], lineup: Lineup, settings: Settings) -> None:
+def _judge_models(problems: Sequence[Problem], lineup: Lineup, settings: Settings) -> list[str]:
+    if not any(problem.key.judges for problem in problems):
+        return []
+    from fairtrial.runner.cases.spending import judge_calls
+    from fairtrial.runner.grading.judges import check_judges
+
+    check_judges(problems, lineup, settings)
+    return sorted({model for model, _ in judge_calls(problems, settings)})
+
+
+def _check(
+    problems: Sequence[Problem], lineup: Lineup, judges: Sequence[str], settings: Settings
+) -> None:
     from fairtrial.runner.report.conclude import check_decisions
 
     check_decisions(settings)
@@ -77,14 +101,10 @@ def _check(problems: Sequence[Problem], lineup: Lineup, settings: Settings) -> N
         Path(settings.out or "") / MANIFEST
     ).exists():
         raise InputError("--regrade and --retry-excluded need the --out of an earlier run")
-    if any(problem.key.judges for problem in problems):
-        from fairtrial.runner.grading.judges import check_judges
-
-        check_judges(problems, lineup, settings)
     if settings.max_cost is not None:
         from fairtrial.runner.agent.pricing import has_price
 
-        for model in paid_models(lineup):
+        for model in paid_models(lineup, judges):
             if not has_price(model, settings):
                 raise InputError(f"--max-cost needs a price for {model}: add it under [prices]")
 

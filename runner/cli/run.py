@@ -30,7 +30,7 @@ def command(settings: Settings) -> None:
         from fairtrial.runner.report.plan import describe_plan
 
         text = describe_plan(list(plan.problems.values()), plan.lineup, settings, sessions)
-        if paid_models(plan.lineup):
+        if paid_models(plan.lineup, plan.judge_models):
             ask_to_spend(settings, text)
         else:
             warn(text)

@@ -57,6 +57,7 @@ class Plan:
     # For `grade`: the work to be graded, in place of agents.
     predictions: Mapping[SessionKey, Finished] = field(default_factory=dict)
     screen: bool = True
+    judge_models: Sequence[str] = ()
 
 
 def default_folder() -> Path:
@@ -69,7 +70,7 @@ def carry_out(
     watcher: contextlib.AbstractContextManager[Watcher],
     confirm: Callable[[int], None],
 ) -> None:
-    """`confirm` is told how many sessions need an agent, and may raise to stop there."""
+    """`confirm` is told how many sessions need an agent or a judge, and may raise to stop there."""
     settings = plan.settings
     if not (path / folder.MANIFEST).exists():
         confirm(len(plan.order))
@@ -81,7 +82,9 @@ def carry_out(
             writer.recover()
         left = work_left(plan.order, earlier, settings, plan.early_stop)
         if earlier:
-            confirm(len(set(left.sessions) - left.ungraded.keys()))
+            # Stored work needs no agent, but its judges are asked anew.
+            free = () if plan.judge_models else left.ungraded
+            confirm(len(set(left.sessions).difference(free)))
 
         work, stopped_short = _Work(plan, manifest, earlier), None
         # First, so that an interrupted regrade leaves no old verdict beside the new ones.

@@ -160,3 +160,16 @@ def test_a_plain_failure_outweighs_a_check_that_it_upsets(evals):
         "fail",
         "fail",
     ]
+
+
+def test_a_run_whose_only_cost_is_its_judges_asks_first(evals):
+    add_case(evals)
+    add_judge(evals)
+    with MockModel([Say("no")]) as model:
+        run = ["run", "--cases=evals", "--variants=gold", "--trials=1", "--out=run"]
+        run += ["--judge-model=openai/own", f"--base-url={model.url}"]
+        assert "pass --yes" in fairtrial(*run).stderr
+        assert "needs a price for openai/own" in fairtrial(*run, "--yes", "--max-cost=1").stderr
+        assert (fairtrial(*run, "--yes").returncode, model.served) == (0, 1)
+        assert "pass --yes" in fairtrial(*run, "--regrade").stderr
+        assert (fairtrial(*run).returncode, model.served) == (0, 1)
