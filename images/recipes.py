@@ -9,7 +9,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from fairtrial.suites.errors import InputError, suggestion
-from fairtrial.suites.records import Record, fold, read_toml
+from fairtrial.suites.readers import read_toml
+from fairtrial.suites.records import Record, fold
 from fairtrial.suites.swebench_rows import Version
 from fairtrial.suites.tasks import Frozen, Task, digest
 

@@ -2,15 +2,16 @@
 
 import logging
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fairtrial.runner.config import load_settings
-from fairtrial.runner.driving.execution import carry_out, default_folder
+from fairtrial.runner.driving.execution import Plan, carry_out, default_folder
 from fairtrial.runner.grade import grading_folder, plan_grading, write_official_reports
 from fairtrial.runner.progress import Progress
 from fairtrial.runner.report.results import Results, load
-from fairtrial.runner.run import paid_models, plan_run
+from fairtrial.runner.run import plan_run
 from fairtrial.suites.errors import InputError
 
 _log = logging.getLogger("fairtrial")
@@ -32,13 +33,8 @@ def run(config: Path | str | None = None, **options: Any) -> Results:
     """
     settings, watcher = load_settings(config, **options), _Logged()
     plan = plan_run(settings, watcher.say)
-
-    def confirm(sessions: int) -> None:
-        if sessions and paid_models(plan.lineup, plan.judge_models) and not settings.yes:
-            raise InputError(f"{sessions} sessions would call a real model; pass yes=True")
-
     path = settings.out or default_folder()
-    carry_out(plan, path, nullcontext(watcher), confirm)
+    carry_out(plan, path, nullcontext(watcher), partial(_require_consent, plan))
     return load(path)
 
 
@@ -53,6 +49,11 @@ def grade(
     settings, watcher = load_settings(config, **options), _Logged()
     plan = plan_grading(settings, str(predictions), screen=screen, say=watcher.say)
     path = grading_folder(plan, None)
-    carry_out(plan, path, nullcontext(watcher), lambda _: None)
+    carry_out(plan, path, nullcontext(watcher), partial(_require_consent, plan))
     write_official_reports(plan, path, path.resolve().name, path)
     return load(path)
+
+
+def _require_consent(plan: Plan, sessions: int) -> None:
+    if sessions and plan.paid_models and not plan.settings.yes:
+        raise InputError(f"{sessions} sessions would call a real model; pass yes=True")

@@ -13,7 +13,8 @@ from fairtrial.images.recipes import Recipe, Recipes, load_recipes, parse_as_of
 from fairtrial.runner.settings import Settings, comma_list
 from fairtrial.suites.errors import InputError, suggestion
 from fairtrial.suites.files import with_home
-from fairtrial.suites.records import as_keyword, fold, read_toml
+from fairtrial.suites.readers import read_toml
+from fairtrial.suites.records import as_keyword, fold
 
 DEFAULT_FILE = Path("fairtrial.toml")
 _FIELDS = {field.name: field for field in dataclasses.fields(Settings) if field.name != "config"}

@@ -13,6 +13,7 @@ from fairtrial.runner.driving.execution import RUNS_DIR, Plan, default_folder
 from fairtrial.runner.driving.resume import new_manifest
 from fairtrial.runner.jobs import Finished
 from fairtrial.runner.predictions import load_predictions
+from fairtrial.runner.run import check_paid_models
 from fairtrial.runner.sandbox.choose import choose_sandbox
 from fairtrial.runner.selection import all_problems, narrow
 from fairtrial.runner.settings import Settings
@@ -61,7 +62,9 @@ def plan_grading(
     )
     work = {key: Finished(patches[key]) for key in order}
     lineup = Lineup({})
-    return Plan(settings, problems, lineup, recipes, sandbox, manifest, order, None, work, screen)
+    plan = Plan(settings, problems, lineup, recipes, sandbox, manifest, order, None, work, screen)
+    check_paid_models(plan)
+    return plan
 
 
 def grading_folder(plan: Plan, run_id: str | None) -> Path:

@@ -9,7 +9,8 @@ from pydantic import BaseModel, StringConstraints
 from fairtrial.runner.grading.evidence import Evidence
 from fairtrial.runner.store.rows import SessionKey
 from fairtrial.suites.errors import InputError, suggestion
-from fairtrial.suites.records import Record, fold, read_records
+from fairtrial.suites.readers import read_records
+from fairtrial.suites.records import Record, fold
 from fairtrial.suites.tasks import MAX_NAME_LENGTH, Problem
 
 GOLD = "gold"

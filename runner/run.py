@@ -28,8 +28,7 @@ def plan_run(settings: Settings, say: Callable[[str], None]) -> Plan:
     problems = narrow(everything, settings)
     lineup = resolve_lineup(settings, need_keys=not settings.regrade)
     names = list(lineup.variants)
-    judges = _judge_models(problems, lineup, settings)
-    _check(problems, lineup, judges, settings)
+    _check(problems, lineup, settings)
 
     baseline = settings.baseline if settings.baseline in names else names[0]
     if settings.baseline not in (None, baseline):
@@ -61,37 +60,25 @@ def plan_run(settings: Settings, say: Callable[[str], None]) -> Plan:
         early_stop = EarlyStop(tasks, names, baseline, settings, uncounted)
     sessions = list(early_stop.order() if early_stop else order)
     by_id = {problem.task.id: problem for problem in problems}
-    return Plan(
-        settings,
-        by_id,
-        lineup,
-        recipes,
-        sandbox,
-        manifest,
-        sessions,
-        early_stop,
-        judge_models=judges,
-    )
+    plan = Plan(settings, by_id, lineup, recipes, sandbox, manifest, sessions, early_stop)
+    check_paid_models(plan)
+    return plan
 
 
-def paid_models(lineup: Lineup, judges: Sequence[str]) -> list[str]:
-    agents = {model for each in lineup.variants.values() for model in each.paid_models}
-    return sorted(agents.union(judges))
+def check_paid_models(plan: Plan) -> None:
+    if any(problem.key.judges for problem in plan.problems.values()):
+        from fairtrial.runner.grading.judges import check_judges
+
+        check_judges(list(plan.problems.values()), plan.lineup, plan.settings)
+    if plan.settings.max_cost is not None:
+        from fairtrial.runner.agent.pricing import has_price
+
+        for model in plan.paid_models:
+            if not has_price(model, plan.settings):
+                raise InputError(f"--max-cost needs a price for {model}: add it under [prices]")
 
 
-def _judge_models(problems: Sequence[Problem], lineup: Lineup, settings: Settings) -> list[str]:
-    if not any(problem.key.judges for problem in problems):
-        return []
-    from fairtrial.runner.cases.spending import judge_calls
-    from fairtrial.runner.grading.judges import check_judges
-
-    check_judges(problems, lineup, settings)
-    return sorted({model for model, _ in judge_calls(problems, settings)})
-
-
-def _check(
-    problems: Sequence[Problem], lineup: Lineup, judges: Sequence[str], settings: Settings
-) -> None:
+def _check(problems: Sequence[Problem], lineup: Lineup, settings: Settings) -> None:
     from fairtrial.runner.report.conclude import check_decisions
 
     check_decisions(settings)
@@ -101,12 +88,6 @@ def _check(
         Path(settings.out or "") / MANIFEST
     ).exists():
         raise InputError("--regrade and --retry-excluded need the --out of an earlier run")
-    if settings.max_cost is not None:
-        from fairtrial.runner.agent.pricing import has_price
-
-        for model in paid_models(lineup, judges):
-            if not has_price(model, settings):
-                raise InputError(f"--max-cost needs a price for {model}: add it under [prices]")
 
 
 def _is_public(problems: Sequence[Problem], settings: Settings) -> bool:

@@ -13,7 +13,8 @@ from fairtrial.runner.plugins import chosen, load_plugins
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.store.folder import TRACE
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.records import Record, fold, json_records, near_miss
+from fairtrial.suites.readers import json_records
+from fairtrial.suites.records import Record, fold, near_miss
 
 DEFAULT_PATH = Path(".fairtrial", "runs")
 LOWEST = 5

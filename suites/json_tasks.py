@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.records import Record, fold, json_records
+from fairtrial.suites.readers import json_records
+from fairtrial.suites.records import Record, fold
 from fairtrial.suites.tasks import (
     AnswerKey,
     Frozen,

@@ -8,7 +8,8 @@ from pathlib import Path
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.files import with_home
 from fairtrial.suites.json_tasks import load_json_tasks
-from fairtrial.suites.records import Record, read_records
+from fairtrial.suites.readers import read_records
+from fairtrial.suites.records import Record
 from fairtrial.suites.tasks import Problem
 
 _BUILTIN = Path(__file__).with_name("builtin")

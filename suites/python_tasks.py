@@ -9,7 +9,8 @@ from types import ModuleType
 
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.json_tasks import JsonTask
-from fairtrial.suites.records import Record, read_text
+from fairtrial.suites.readers import read_text
+from fairtrial.suites.records import Record
 from fairtrial.suites.tasks import Problem, digest
 
 _RUN_CHECK = Path(__file__).parent / "in_sandbox" / "run_check.py"

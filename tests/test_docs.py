@@ -228,11 +228,6 @@ def gate(reader):
     projects.write_task(Path("evals"))
     configure(SMALL + 'cases = "evals"\n[prices.NAME]\ninput = 1\noutput = 1\n')
     assert re.search(r"full +ok", reader.follow(until="--max-cost"))
-    # The workflow is for a team that has saved a run of its own agent.
-    configure(f"[agents.mine]\ncommand = {json.dumps(projects.FIX)}\nmodel = 'none'\n")
-    aside("run --variants agent:mine --out runs/mine")
-    with Path("evals/main.jsonl").open("a") as saved:
-        saved.write(aside("export runs/mine"))
     assert "profiled" in reader.follow()
     assert "regression gate" in Path("summary.md").read_text()
     Path(".fairtrial/profile.json").write_text(reader.example('"profiles"'))

@@ -51,6 +51,10 @@ class Message:
     # Signed reasoning, which the model named beside it must be shown again unchanged.
     reasoning: tuple[str, Sequence[Any]] = ("", ())
 
+    @property
+    def traced_calls(self) -> list[dict[str, Any]]:
+        return [{"name": call.name, "arguments": call.arguments or {}} for call in self.calls]
+
 
 def estimated_tokens(messages: Sequence[Message]) -> int:
     characters = sum(

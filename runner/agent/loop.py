@@ -60,8 +60,9 @@ class Loop:
         budget.steps += 1
         session.messages.append(reply)
         session.last_words = reply.text or session.last_words
-        calls = [{"name": call.name, "arguments": call.arguments or {}} for call in reply.calls]
-        budget.record("model", text=reply.text, calls=calls, tokens=budget.tokens - spent)
+        budget.record(
+            "model", text=reply.text, calls=reply.traced_calls, tokens=budget.tokens - spent
+        )
         return reply
 
     def _ask(self) -> Message:

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from fairtrial.suites.errors import InputError, suggestion
-from fairtrial.suites.records import json_records
+from fairtrial.suites.readers import json_records
 
 PROFILE_FILE = Path(".fairtrial", "profile.json")
 

@@ -28,7 +28,8 @@ from fairtrial.suites.cases.storage import (
 )
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.records import Record, fold, read_records
+from fairtrial.suites.readers import read_records
+from fairtrial.suites.records import Record, fold
 from fairtrial.suites.tasks import digest
 
 CALLS_AT_ONCE = 4
@@ -98,6 +99,7 @@ def _examples(suite: Suite, judge: Judge, labels: Path, run: RunFolder | None) -
         where, fields = record.where, {fold(key): value for key, value in record.fields.items()}
         row = Record(where, {k: v for k, v in fields.items() if v != ""}).parse(_Label)
         if row.judge not in (None, judge.id):
+            require_known(row.judge, suite.judges, f"{where}: judge")
             continue
         case = suite.case(row.task, f"{where}: task") if row.task else None
         inputs = dict(judge.about(case).given)

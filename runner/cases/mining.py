@@ -24,7 +24,7 @@ from fairtrial.suites.cases.storage import (
     append_line,
 )
 from fairtrial.suites.errors import InputError, TaskError
-from fairtrial.suites.records import json_records
+from fairtrial.suites.readers import json_records
 from fairtrial.suites.tasks import Problem, Reference
 
 MAX_PROMPT_PATCH = 20_000

@@ -6,7 +6,7 @@ from typing import Any
 
 from fairtrial.runner.store.folder import MANIFEST, TRACE
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.records import json_records
+from fairtrial.suites.readers import json_records
 
 _KIND_BY_ROLE = {"user": "task", "human": "task", "assistant": "model", "ai": "model"}
 _KIND_BY_ROLE |= dict.fromkeys(["system", "developer", "tool", "function"], "")

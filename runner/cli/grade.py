@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from fairtrial.runner import settings as groups
+from fairtrial.runner.cli.consent import ask_to_spend
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.run import run_and_report
 from fairtrial.runner.cli.terminal import warn
@@ -48,7 +49,16 @@ def command(
     settings = dataclasses.replace(settings, only=(*settings.only, *(more_ids or ())))
     plan = plan_grading(settings, predictions, screen=screen, say=warn)
     path = grading_folder(plan, run_id)
-    status = run_and_report(plan, path, lambda _: None)
+
+    def confirm(sessions: int) -> None:
+        if sessions and plan.judge_calls:
+            from fairtrial.runner.cases.spending import describe_calls
+
+            calls = plan.judge_calls.items()
+            plans = (describe_calls(times, *call, settings) for call, times in calls)
+            ask_to_spend(settings, "\n".join(plans))
+
+    status = run_and_report(plan, path, confirm)
     if status != 130:
         files = write_official_reports(plan, path, run_id or path.resolve().name, path)
         if run_id:

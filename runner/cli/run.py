@@ -20,7 +20,7 @@ def command(settings: Settings) -> None:
     Example: fairtrial run --suite tasks.jsonl --variants baseline,full --model openai/gpt-5
     """
     from fairtrial.runner.driving.execution import default_folder
-    from fairtrial.runner.run import paid_models, plan_run
+    from fairtrial.runner.run import plan_run
 
     plan = plan_run(settings, warn)
 
@@ -30,7 +30,7 @@ def command(settings: Settings) -> None:
         from fairtrial.runner.report.plan import describe_plan
 
         text = describe_plan(list(plan.problems.values()), plan.lineup, settings, sessions)
-        if paid_models(plan.lineup, plan.judge_models):
+        if plan.paid_models:
             ask_to_spend(settings, text)
         else:
             warn(text)

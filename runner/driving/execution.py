@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
@@ -57,7 +58,20 @@ class Plan:
     # For `grade`: the work to be graded, in place of agents.
     predictions: Mapping[SessionKey, Finished] = field(default_factory=dict)
     screen: bool = True
-    judge_models: Sequence[str] = ()
+
+    @cached_property
+    def judge_calls(self) -> Mapping[tuple[str, int], int]:
+        """For the whole run, counted by model and longest prompt."""
+        if not any(problem.key.judges for problem in self.problems.values()):
+            return {}
+        from fairtrial.runner.cases.spending import judge_calls
+
+        return judge_calls((self.problems[key.task] for key in self.order), self.settings)
+
+    @property
+    def paid_models(self) -> list[str]:
+        agents = {model for each in self.lineup.variants.values() for model in each.paid_models}
+        return sorted(agents | {model for model, _ in self.judge_calls})
 
 
 def default_folder() -> Path:
@@ -83,7 +97,7 @@ def carry_out(
         left = work_left(plan.order, earlier, settings, plan.early_stop)
         if earlier:
             # Stored work needs no agent, but its judges are asked anew.
-            free = () if plan.judge_models else left.ungraded
+            free = () if plan.judge_calls else left.ungraded
             confirm(len(set(left.sessions).difference(free)))
 
         work, stopped_short = _Work(plan, manifest, earlier), None

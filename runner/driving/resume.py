@@ -2,13 +2,14 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from fairtrial import __version__
 from fairtrial.images.recipes import Recipes
 from fairtrial.runner.grading.hidden_tests import GRADER_VERSION
+from fairtrial.runner.report.phrases import listed
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.store.manifest import Manifest, PlannedTask, PlannedVariant
 from fairtrial.suites.errors import InputError
@@ -98,7 +99,5 @@ def extended(stored: Manifest, wanted: Manifest, out: str, *, regrade: bool) -> 
     return wanted.model_copy(update=kept)
 
 
-def _listed(heading: str, names: Iterable[str]) -> list[str]:
-    ordered = sorted(names)
-    more = f" and {len(ordered) - 5} more" if len(ordered) > 5 else ""
-    return [f"{heading}: {', '.join(ordered[:5])}{more}"] if ordered else []
+def _listed(heading: str, names: Collection[str]) -> list[str]:
+    return [f"{heading}: {listed(sorted(names), most=5)}"] if names else []

@@ -11,7 +11,7 @@ from fairtrial.runner.report.results import Results
 from fairtrial.runner.settings import Settings
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.files import write_output
-from fairtrial.suites.records import json_records
+from fairtrial.suites.readers import json_records
 
 FULL = "full"
 WITHOUT = "full-"

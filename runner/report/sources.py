@@ -14,7 +14,8 @@ from fairtrial.runner.stopping import Stop
 from fairtrial.runner.store.folder import MANIFEST, RunFolder
 from fairtrial.runner.store.rows import Row
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.records import Record, fold, read_records
+from fairtrial.suites.readers import read_records
+from fairtrial.suites.records import Record, fold
 from fairtrial.suites.tasks import CaseGroup
 
 

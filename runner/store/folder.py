@@ -12,7 +12,8 @@ from pydantic import BaseModel, ValidationError
 from fairtrial.runner.store.manifest import FORMAT_VERSION, Manifest, Spend, TaskRecord
 from fairtrial.runner.store.rows import Artifacts, Row, SessionKey, Ungraded
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.records import Record, explain, json_records
+from fairtrial.suites.readers import json_records
+from fairtrial.suites.records import Record, explain
 from fairtrial.suites.tasks import digest
 
 MANIFEST = "run.json"

@@ -16,7 +16,8 @@ from fairtrial.suites.cases.storage import (
 )
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.records import Record, fold, read_text
+from fairtrial.suites.readers import read_text
+from fairtrial.suites.records import Record, fold
 
 FILE = "allocation.yaml"
 DEFAULT_HALFWIDTH = 0.05

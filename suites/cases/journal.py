@@ -11,7 +11,8 @@ from fairtrial.suites.cases.storage import (
     append_line,
 )
 from fairtrial.suites.cases.suite import Suite
-from fairtrial.suites.records import Record, json_records
+from fairtrial.suites.readers import json_records
+from fairtrial.suites.records import Record
 from fairtrial.suites.tasks import Frozen
 
 FILE = "journal.jsonl"

@@ -10,7 +10,8 @@ import yaml
 
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.files import write_output
-from fairtrial.suites.records import MAX_NESTING, Record, json_records, read_text
+from fairtrial.suites.readers import MAX_NESTING, json_records, read_text
+from fairtrial.suites.records import Record
 
 
 def files_below(folder: Path, suffix: str = "") -> list[Path]:

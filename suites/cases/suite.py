@@ -21,7 +21,8 @@ from fairtrial.suites.cases.storage import (
     writing,
 )
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.records import Record, explain, fold, read_toml
+from fairtrial.suites.readers import read_toml
+from fairtrial.suites.records import Record, explain, fold
 from fairtrial.suites.tasks import Frozen, WorkspacePath
 
 DEFINITION = "suite.toml"

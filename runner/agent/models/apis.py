@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from fairtrial.runner.agent.conversation import Call, Message
-from fairtrial.suites.records import MAX_NESTING, nests_deeper
+from fairtrial.suites.readers import MAX_NESTING, nests_deeper
 
 Json = dict[str, Any]
 

@@ -9,7 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from fairtrial.runner.settings import Settings
 from fairtrial.suites.errors import InputError, suggestion
 from fairtrial.suites.files import with_home
-from fairtrial.suites.records import Record, read_toml
+from fairtrial.suites.readers import read_toml
+from fairtrial.suites.records import Record
 from fairtrial.suites.tasks import Frozen
 
 MAX_AGENT_FILE = 8 * 2**20

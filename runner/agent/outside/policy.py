@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from fairtrial.runner.agent.models.apis import CHAT, MESSAGES, Api, Json
-from fairtrial.suites.records import MAX_NESTING
+from fairtrial.suites.readers import MAX_NESTING
 
 # With those by which gateways add a search or pick another model.
 _OPTIONS = (

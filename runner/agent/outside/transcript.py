@@ -20,10 +20,9 @@ class Transcript:
         self._lock = threading.Lock()
 
     def add_reply(self, reply: Message, tokens: int) -> None:
-        calls = [{"name": call.name, "arguments": call.arguments or {}} for call in reply.calls]
         with self._lock:
             self._budget.steps += 1
-            self._budget.record("model", text=reply.text, calls=calls, tokens=tokens)
+            self._budget.record("model", text=reply.text, calls=reply.traced_calls, tokens=tokens)
             for call in reply.calls:
                 self._awaited.setdefault(call.id, []).append(call)
 

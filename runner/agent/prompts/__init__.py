@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from fairtrial.suites.errors import InputError, suggestion
-from fairtrial.suites.records import read_text
+from fairtrial.suites.readers import read_text
 
 BUILT_IN = Path(__file__).parent
 USER_FOLDER = Path(".fairtrial", "prompts")

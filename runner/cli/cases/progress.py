@@ -81,7 +81,7 @@ def checkpoint(
     Example: fairtrial cases checkpoint --gate allocation --ask "Is 10 points precise enough?"
     """
     from fairtrial.runner.cases.pages import write_checkpoint
-    from fairtrial.suites.records import read_text
+    from fairtrial.suites.readers import read_text
 
     suite = open_suite(root, agent)
     summary = "\n".join(read_text(summary_file).strip().splitlines()) if summary_file else ""

@@ -173,3 +173,8 @@ def test_a_run_whose_only_cost_is_its_judges_asks_first(evals):
         assert (fairtrial(*run, "--yes").returncode, model.served) == (0, 1)
         assert "pass --yes" in fairtrial(*run, "--regrade").stderr
         assert (fairtrial(*run).returncode, model.served) == (0, 1)
+        Path("fairtrial.toml").write_text(f'judge_model = "openai/own"\nbase_url = "{model.url}"')
+        Path("p.jsonl").write_text(fairtrial("export", "run", "--format=predictions").stdout)
+        asked = fairtrial("grade", "--cases=evals", "--predictions=p.jsonl").stderr
+        assert ("At most 1 call to openai/own" in asked, "pass --yes" in asked) == (True, True)
+        assert model.served == 1

@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 from projects import write_task
@@ -23,12 +22,12 @@ def options(tmp_path):
 def test_early_stopping_decides_alike_in_process_on_ray_and_after_a_crash(tmp_path, options, cli):
     alone = fairtrial.run(jobs=1, out=tmp_path / "alone", **options).report()
     (comparison,) = alone.comparisons
-    assert (comparison.verdict, comparison.stopped.sessions) == ("better", 18)
+    assert (comparison.verdict, comparison.stopped.sessions) == ("better", 9)
     assert alone.totals.saved >= 50
 
     # As a crash would leave it: some of the rows, and no decision.
     rows, manifest = tmp_path / "alone/rows.jsonl", tmp_path / "alone/run.json"
-    rows.write_text("".join(rows.read_text().splitlines(keepends=True)[:20]))
+    rows.write_text("".join(rows.read_text().splitlines(keepends=True)[:13]))
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"stopped": {}}))
     arguments = "--cases tasks --sandbox local --variants noop,gold --trials 4 --stop-early"
     done = cli("run", *arguments.split(), "--out", "alone", "--jobs", "6", "--ray", "local")
@@ -43,12 +42,3 @@ def test_a_run_exits_as_its_gate_says(tmp_path, options, cli):
     done = cli("run", *arguments.split(), "--gate", "saved.csv")
     assert done.returncode == 1, done.stderr
     assert re.search(r"regression gate\n(.*\n)+  noop +FAIL", done.stdout)
-
-
-def test_the_manuals_python_example(tmp_path, monkeypatch, capsys):
-    manual = (Path(__file__).parents[3] / "docs" / "results.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    Path("fairtrial.toml").write_text('sandbox = "local"')
-    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
-    assert capsys.readouterr().out.startswith("full inconclusive -")
-    assert "SIMULATED MODEL" in Path("first/report.html").read_text()

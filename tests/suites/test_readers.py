@@ -7,9 +7,10 @@ import pyarrow.parquet
 import pytest
 from pydantic import BaseModel
 
-from fairtrial.suites import records
+from fairtrial.suites import readers
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.records import Record, read_records, read_toml
+from fairtrial.suites.readers import read_records, read_toml
+from fairtrial.suites.records import Record
 
 LIMIT = 10_000
 FORMS = {
@@ -24,8 +25,8 @@ FORMS = {
 
 @pytest.fixture
 def row_of(tmp_path, monkeypatch):
-    monkeypatch.setattr(records, "MAX_ROW_CHARACTERS", LIMIT)
-    monkeypatch.setattr(records, "_READ_AHEAD", 100)
+    monkeypatch.setattr(readers, "MAX_ROW_CHARACTERS", LIMIT)
+    monkeypatch.setattr(readers, "_READ_AHEAD", 100)
 
     def write(name, size):
         head, filler, tail = FORMS[name]
@@ -67,7 +68,7 @@ def test_rows_are_the_same_wherever_reading_pauses(tmp_path, monkeypatch, indent
     rows = [{"a": [True, None, -1.5e-9, float("-inf")], "é\U0001f600": 'q"\\\n' * 9}] * 3
     (tmp_path / "t.json").write_text(json.dumps(rows, indent=indent))
     for size in range(1, 130):
-        monkeypatch.setattr(records, "_READ_AHEAD", size)
+        monkeypatch.setattr(readers, "_READ_AHEAD", size)
         assert [record.fields for record in read_records(tmp_path / "t.json")] == rows
 
 
