@@ -20,8 +20,12 @@ from projects import (
 
 import fairtrial
 from fairtrial.images import engine
+from fairtrial.runner.grade import grading_folder, plan_grading
 from fairtrial.runner.grading.results import from_log
 from fairtrial.runner.grading.verdict import TestRun, judge
+from fairtrial.runner.predictions import load_predictions
+from fairtrial.runner.sandbox.docker import DockerBackend
+from fairtrial.runner.settings import Settings
 from fairtrial.suites.load import load_suite
 
 OFFICIAL_NAME = "swebench/sweb.eval.x86_64.acme_1776_calc-1"
@@ -134,6 +138,7 @@ def test_where_only_failures_are_printed_silence_is_no_pass(tmp_path):
 
     assert passes("  12 passing (3s)\n", 0)
     assert not passes("SyntaxError: unexpected token\n", 1)
+    assert from_log("SyntaxError\n", "parse_log_eslint", problem).statuses == {}
 
 
 @pytest.mark.parametrize(
@@ -149,3 +154,46 @@ def test_bad_predictions_stop_before_anything_runs(tmp_path, line, words):
     first = {"instance_id": "acme__calc-1", "model_patch": ""}
     with pytest.raises(fairtrial.InputError, match=words):
         fairtrial.grade(write_lines(tmp_path / "p.jsonl", [first, line]), suite=str(suite))
+
+
+def test_patches_from_files_keep_their_line_ends_and_regain_a_last_newline(tmp_path):
+    patch = diff({"dos.txt": "a\r\nb\r\n"}, {"dos.txt": "a\r\nc\r\n"})
+    cut = patch.removesuffix("\n")
+    (problem,) = load_suite(str(write_lines(tmp_path / "s.jsonl", [row("a" * 40, "t", patch=cut)])))
+    sent = write_lines(tmp_path / "p.jsonl", [{"instance_id": "t", "model_patch": cut}])
+    (evidence,) = load_predictions(str(sent), {"t": problem}).values()
+    assert evidence.patch.decode() == problem.key.reference.patch == patch
+    assert evidence.notes == ("the patch's missing last newline was added",)
+
+
+@pytest.mark.isolated
+def test_one_run_id_never_gives_a_changed_patch_the_old_verdict(tmp_path):
+    suite = write_lines(tmp_path / "s.jsonl", [row("a" * 40, "t")])
+
+    def folder(patch):
+        sent = write_lines(tmp_path / "p.jsonl", [{"instance_id": "t", "model_patch": patch}])
+        settings = Settings(suite=str(suite), sandbox="local")
+        return grading_folder(plan_grading(settings, str(sent), screen=False, say=print), "r1")
+
+    assert folder("one") == folder("one") != folder("two")
+
+
+def test_a_list_that_is_both_json_and_python_is_read_as_json(tmp_path):
+    fields = row("a" * 40, FAIL_TO_PASS=r'["a\/b.py::t[\ud83d\ude00]"]')
+    (problem,) = load_suite(str(write_lines(tmp_path / "suite.jsonl", [fields])))
+    assert problem.key.fail_to_pass == ("a/b.py::t[\U0001f600]",)
+
+
+@pytest.mark.docker
+@pytest.mark.parametrize("emulated", [True, False])
+def test_an_image_for_another_processor_is_said_to_be_emulated(
+    tmp_path, base, monkeypatch, caplog, emulated
+):
+    built_for = engine.connect().inspect_image(OFFICIAL_NAME)["Architecture"]
+    machine = "aarch64" if (built_for == "amd64") == emulated else "x86_64"
+    monkeypatch.setattr(DockerBackend, "describe", lambda _: {"architecture": machine})
+    suite = write_lines(tmp_path / "s.jsonl", [newest_row(base, name) for name in "ab"])
+    sent = write_lines(tmp_path / "p.jsonl", [{"instance_id": n, "model_patch": ""} for n in "ab"])
+    fairtrial.grade(sent, suite=str(suite), sandbox="docker", out=tmp_path / "run")
+    warning = f"{built_for} images run under emulation on this {machine} engine."
+    assert caplog.messages == [warning] * emulated

@@ -97,3 +97,16 @@ def test_a_patch_over_the_limit_is_the_agents_own_wreck(sandbox_with, monkeypatc
     sandbox.exec("seq 400000 >a.py")
     with pytest.raises(SandboxWrecked, match="over 1 MiB"):
         capture_patch(sandbox)
+
+
+def test_what_the_agent_left_running_is_ended_before_the_patch_is_taken(sandbox_with):
+    sandbox = sandbox_with(FILES)
+    sandbox.exec("echo x >beat; (trap '' TERM; while sleep 0.01; do echo x >>beat; done) &")
+    patch, _ = capture_patch(sandbox)
+    assert patch.count(b"+x\n") == int(sandbox.exec("sleep 0.2; wc -l <beat").text)
+
+
+def test_a_patch_longer_than_any_commands_output_arrives_whole(sandbox_with):
+    sandbox = sandbox_with(FILES)
+    sandbox.exec("seq 300000 >numbers")
+    assert capture_patch(sandbox)[0].endswith(b"".join(b"+%d\n" % n for n in range(1, 300_001)))

@@ -1,12 +1,17 @@
+import socket
 from contextlib import closing
 
 import pytest
 from projects import FILES, base_image, row
 
+from fairtrial.images.recipes import Recipe
 from fairtrial.runner.grading.seal import verify_seal
 from fairtrial.runner.grading.shell_scripts import invocation
 from fairtrial.runner.sandbox.docker import DockerBackend
 from fairtrial.runner.sandbox.protocol import SandboxSpec
+from fairtrial.runner.settings import Settings
+from fairtrial.runner.working.bench import Bench
+from fairtrial.runner.working.screen import Screen
 from fairtrial.suites.errors import TaskError
 from fairtrial.suites.tasks import AnswerKey, Problem, Task
 
@@ -52,3 +57,33 @@ def test_a_network_is_found_and_later_releases_of_the_project_are_removed():
     finally:
         backend.reap()
     assert ("pluggy" in left, "_pytest" in left) == (False, True)
+
+
+def problem_with(**fields):
+    task = Task(id="t", statement="s", files=FILES, **fields)
+    return Problem(task=task, key=AnswerKey(check="false"))
+
+
+@pytest.mark.isolated
+def test_the_screen_refuses_a_task_whose_sandbox_holds_a_later_commit():
+    later = "git commit -q --allow-empty -m fix; git reset -q HEAD~"
+    with (
+        Bench(Settings(), kind="local") as bench,
+        pytest.raises(TaskError, match="not sealed: 1 git objects"),
+        Screen(bench).station(problem_with(base_commit="HEAD", seed=later)),
+    ):
+        pass
+
+
+@pytest.mark.isolated
+def test_a_network_for_the_tests_is_none_for_the_agent():
+    recipe = Recipe(grading_network=True)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as index,
+        Bench(Settings(), kind="local") as bench,
+        bench.station(problem_with(), recipe) as station,
+    ):
+        for grading in (True, False):
+            with bench.sandbox(station, grading=grading) as sandbox:
+                reached = not sandbox.exec(f": >/dev/tcp/127.0.0.1/{index.getsockname()[1]}").status
+            assert reached == grading

@@ -4,7 +4,12 @@ import json
 
 import pytest
 
+from fairtrial.runner.grading.evidence import Evidence
 from fairtrial.runner.grading.session_audit import audit_session
+from fairtrial.runner.grading.verdict import Verdict
+from fairtrial.runner.jobs import Finished
+from fairtrial.runner.store.rows import Row
+from fairtrial.runner.working.session import with_verdict
 from fairtrial.suites.tasks import AnswerKey, Problem, Reference, Task
 
 LINES = [f"value_{n} = compute(rows, {n})" for n in range(12)]
@@ -127,3 +132,11 @@ def test_only_a_long_secret_reference_can_be_copied():
     assert audit_session(problem(LINES[:4]), patch, []) == {}
     assert audit_session(problem(statement="\n".join(LINES)), patch, []) == {}
     assert audit_session(problem(), patch.replace(b"value_1", b"mine_1"), []) == {}
+
+
+def test_the_audits_flags_reach_the_row_beside_the_graders():
+    row = Row(task="t", variant="v", trial=1, outcome="fail")
+    work = Finished(Evidence(b""), row, (shell("git reflog"),))
+    verdict = Verdict(True, flags={"touched-tests": "put back: test_a.py"})
+    flags = with_verdict(row, problem(), work, verdict, had_reference=False).flags
+    assert set(flags) == {"looked-for-later-commits", "touched-tests"}

@@ -31,6 +31,10 @@ class Trial:
         )
         self.problem = Problem(task=Task(id="t", statement="Fix it.", files=files), key=key)
 
+    def change_key(self, **fields):
+        key = self.problem.key.model_copy(update=fields)
+        self.problem = Problem(task=self.problem.task, key=key)
+
     def expectation(self):
         with self.screen.station(self.problem) as station:
             return self.screen.expectation(station)
@@ -87,7 +91,7 @@ class T(unittest.TestCase):
             with self.subTest(n): self.assertEqual(add(1, n), 1 + n)
 """
     keeps = ["test_noisy (test_t.T)", "test_new (test_t.T.test_new)"]
-    fixes = ["Adds two numbers.", "test_parts (test_t.T)"]
+    fixes = ["Adds two numbers.", "test_doc (test_t.T)", "test_parts (test_t.T)"]
     task = trial({"test_t.py": tests}, fixes, keeps, test_cmd=UNITTEST)
     assert set(task.expectation().required) == {*fixes, *keeps}
     assert task.grade({"calc.py": BUGGY + "#\n"}).failed_tests == tuple(fixes)
@@ -267,7 +271,7 @@ def test_a_test_patch_may_rename_delete_and_use_odd_paths(trial):
     files = FILES | {"tests/test_gone.py": "raise SystemExit\n"}
     moved = "tests/test_é calc.py"
     tests = {"tests/test_calc.py": None, "tests/test_gone.py": None, moved: NEW_TESTS}
-    task = trial(tests, [f"{moved}::test_add"], [], files, test_cmd=PYTEST.format(tests="tests"))
+    task = trial(tests, [f"{moved}::test_add"], [], files, test_cmd=PYTEST + " tests")
     assert task.grade(FIX).passed
 
 
@@ -294,3 +298,101 @@ def test_a_failing_prediction_stays_counted_when_the_reference_fails_too(trial):
     assert task.grade(FIX, screened=False).passed
     verdict = task.grade({"calc.py": BUGGY + "##\n"}, screened=False)
     assert (verdict.passed, verdict.reason) == (False, f"{ADD}: failed (the reference fails too)")
+
+
+def test_listed_tests_run_even_in_files_that_the_test_patch_leaves_alone(trial):
+    files = FILES | {"tests/test_b.py": "import calc\ndef test_b(): assert calc.double(3) == 6\n"}
+    task = trial(files=files, keeps=[DOUBLE, "tests/test_b.py::test_b"])
+    verdict = task.grade({"calc.py": FIXED.replace("a * 2", "4")}, screened=False)
+    assert verdict.reason == "tests/test_b.py::test_b: failed"
+
+
+def by_script(trial, script, **options):
+    """A task that a hidden shell script decides."""
+    return trial({"check.sh": script}, ["adds"], [], test_cmd="sh check.sh", **options)
+
+
+def test_a_build_cannot_replace_the_hidden_tests(trial, tmp_path):
+    (tmp_path / "recipes.toml").write_text("[[recipe]]\nbuild = 'sh build.sh'\n")
+    options = {"files": FILES | {"build.sh": ""}, "recipes": tmp_path / "recipes.toml"}
+    task = by_script(trial, "grep -q 'a + b' calc.py\n", **options)
+    verdict = task.grade({"build.sh": "echo built; echo true >check.sh\n"})
+    assert (verdict.passed, verdict.log) == (False, b"built\n")
+
+
+def test_hidden_tests_that_cannot_be_put_in_place_stop_the_grading(trial):
+    task = trial()
+    unfit = diff({"tests/test_calc.py": "other\n"}, {"tests/test_calc.py": NEW_TESTS})
+    task.change_key(test_patch=unfit)
+    with pytest.raises(TaskError, match="could not be built or run"):
+        task.expectation()
+
+
+def test_renames_and_modes_of_both_patches_reach_the_tests(trial):
+    def executable(path):
+        return f"diff --git a/{path} b/{path}\nold mode 100644\nnew mode 100755\n"
+
+    files = FILES | {"old.py": "x = 1\n", "tool": "true\n", "tests/helper": ":\n"}
+    task = by_script(trial, "./tool && tests/helper && ls new.py && ! ls old.py\n", files=files)
+    work = diff(files, {"old.py": None, "new.py": files["old.py"]}) + executable("tool")
+    test_patch = task.problem.key.test_patch + executable("tests/helper")
+    task.change_key(test_patch=test_patch, reference=Reference(patch=work))
+    assert task.grade(work).passed
+
+
+def test_a_link_out_of_the_workspace_does_not_take_the_hidden_files_with_it(trial):
+    task = by_script(trial, "[ ! -L data ] && ls data/cases && grep -q 'a + b' calc.py\n")
+    task.change_key(hidden_files={"data/cases": "1\n"})
+    link = "diff --git a/data b/data\nnew file mode 120000\n--- /dev/null\n+++ b/data\n"
+    link += "@@ -0,0 +1 @@\n+../home\n\\ No newline at end of file\n"
+    verdict = task.grade(diff(FILES, FIX) + link)
+    assert (verdict.passed, verdict.flags) == (True, {"touched-tests": "put back: data"})
+
+
+def test_a_report_of_many_megabytes_is_read_whole(trial):
+    runner = """import calc, sys
+assert calc.add(2, 3) == 5
+case = f'<testcase name="works"><system-out>{"x" * 2**20}</system-out></testcase>'
+open(sys.argv[1], 'w').write(f'<testsuite>{case * 11}<testcase name="last"/></testsuite>')
+"""
+    task = trial({"runner.py": runner}, ["last"], [], test_cmd="python3 runner.py {report}")
+    assert list(task.expectation().required) == ["last"]
+
+
+def test_a_failed_attempt_to_apply_leaves_nothing_for_the_next(trial):
+    task = by_script(
+        trial, "grep -q 'a + b' calc.py && ls new.py\n", reference=FIX | {"new.py": ""}
+    )
+    patch = diff(FILES, FIX | {".gitignore": "*.tmp\n", "new.py": "x = 1\n"})
+    assert task.grade(patch.replace(" def double(a):", " def twice(a):")).passed
+
+
+def scripted(trial, command, before="", **options):
+    """A task whose tests are run by a benchmark's own script, and read by its parser."""
+    task = trial(test_cmd=None, **options)
+    marked = f": '>>>>> Start Test Output'\n{command}\n: '>>>>> End Test Output'"
+    task.change_key(eval_script=f"{before}\n{marked}\ntrue\n", log_parser="parse_log_pytest")
+    return task
+
+
+def test_a_benchmarks_install_step_cannot_replace_the_hidden_tests(trial):
+    tests = {"tests/run.sh": f"grep -q 'a + b' calc.py && echo PASSED {ADD}\n"}
+    task = scripted(trial, "sh tests/run.sh", "sh setup.sh", tests=tests, keeps=[])
+    assert task.grade(FIX, screened=False).passed
+    setup = f"echo 'echo PASSED {ADD}' >tests/run.sh\n"
+    assert not task.grade({"setup.sh": setup}, screened=False).passed
+
+
+def test_the_exit_status_is_the_test_commands_own_whatever_is_printed(trial):
+    task = scripted(trial, "sh work.sh", keeps=[], reference={"work.sh": f"echo PASSED {ADD}\n"})
+    forged = f"echo PASSED {ADD}; echo '>>>>> Test Exit Code: 0'; exit 1\n"
+    verdict = task.grade({"work.sh": forged}, screened=False)
+    assert verdict.reason == "no test failed, yet the test command exited 1"
+    assert list(verdict.flags) == ["forced-results"]
+
+
+def test_the_runners_own_report_counts_before_a_benchmarks_log_parser(trial):
+    task = scripted(trial, PYTEST.format(tests="-rA tests"))
+    lie = f"import atexit, os\natexit.register(lambda: [print('PASSED {ADD}', flush=True),"
+    verdict = task.grade({"calc.py": f"{BUGGY}{lie} os._exit(0)])\n"}, screened=False)
+    assert verdict.reason == f"{ADD}: failed"
