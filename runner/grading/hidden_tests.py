@@ -92,6 +92,7 @@ def run_hidden_tests(
         report=report,
         parsed_log=parsed_log,
         known_runner=runner not in (None, "exit"),
+        has_parser=bool(_parser(recipe)),
         stopped=stopped,
         flags=flags,
         notes=evidence.notes + notes,

@@ -25,6 +25,7 @@ class TestRun:
     parsed_log: Results = field(default_factory=Results)
     # Whether the command calls a runner that should have reported each test.
     known_runner: bool = False
+    has_parser: bool = False
     # Why the tests never started, or never ended.
     stopped: str | None = None
     flags: Mapping[str, str] = field(default_factory=dict)
@@ -106,7 +107,9 @@ def _presumed(run: TestRun, key: AnswerKey) -> Expectation:
     source: Source = "log" if run.parsed_log.statuses else "report"
     statuses = run.results(source).statuses
     listed = [test for test in key.fail_to_pass + key.pass_to_pass if not is_scrap(test)]
-    if listed and (run.known_runner or statuses):
+    # Only the reference's own run could show that a parser finds nothing in a good log.
+    should_parse = run.has_parser and key.reference is None
+    if listed and (run.known_runner or should_parse or statuses):
         return Expectation(source=source, required={test: {} for test in listed})
     ran = [test for test, status in statuses.items() if status not in ("skipped", "xfailed")]
     required: dict[str, dict[str, str]] = {test: {} for test in ran}

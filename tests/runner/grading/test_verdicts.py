@@ -396,3 +396,13 @@ def test_the_runners_own_report_counts_before_a_benchmarks_log_parser(trial):
     lie = f"import atexit, os\natexit.register(lambda: [print('PASSED {ADD}', flush=True),"
     verdict = task.grade({"calc.py": f"{BUGGY}{lie} os._exit(0)])\n"}, screened=False)
     assert verdict.reason == f"{ADD}: failed"
+
+
+def test_with_no_reference_a_log_without_results_is_still_no_pass(trial):
+    script = "set -e; python3 calc.py; grep -q 'a + b' calc.py && status=PASSED\n"
+    script += f"echo ${{status:-FAILED}} {ADD}\n"
+    task = scripted(trial, "sh check.sh || true", tests={"check.sh": script}, keeps=[])
+    task.change_key(reference=None)
+    for screened in (True, False):
+        assert task.grade(FIX, screened).passed
+        assert "no test results" in task.grade({"calc.py": "def (\n"}, screened).reason
