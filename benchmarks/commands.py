@@ -7,18 +7,16 @@ builds images that later runs reuse.
 """
 
 import json
-import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import chdir
 from datetime import datetime
 from pathlib import Path
 
-from report_speed import measure
+from report_speed import measure, measure_call
 from stage import MockModel, Say, projects
 
 import fairtrial
@@ -37,22 +35,6 @@ body = json.dumps({"messages": [], "stream": True}).encode()
 url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
 assert urllib.request.urlopen(url, body).read().endswith(b"[DONE]\\n\\n")
 """
-
-
-def measure_call(label, call):
-    """Times a Python call without its imports, in a process that shares no CPU with a mock."""
-
-    def timed():
-        started, before = time.monotonic(), sum(os.times()[:4])
-        assert call(), label
-        wall, cpu = time.monotonic() - started, sum(os.times()[:4]) - before
-        print(f"{label:60} {wall:6.2f} s  {cpu:6.2f} s of CPU", flush=True)
-
-    process = multiprocessing.get_context("fork").Process(target=timed)
-    process.start()
-    process.join()
-    if process.exitcode:
-        sys.exit(f"failed: {label}")
 
 
 def write_config(name, **options):
@@ -133,6 +115,12 @@ def time_plan():
         measure(".", f"plan --suite {count}.jsonl --variants noop,gold")
 
 
+def time_audit():
+    for count in (2000, 20000):
+        write_suite(Path(f"{count}.jsonl"), count)
+        measure(".", f"audit --suite {count}.jsonl --text-only")
+
+
 def time_resume():
     write_tasks(Path("tasks-500"), 500)
     for trials in (3, 30):
@@ -209,7 +197,16 @@ def time_proxy():
             )
 
 
-PARTS = (time_help, time_plan, time_resume, time_selftest, time_validate, time_mine, time_proxy)
+PARTS = (
+    time_help,
+    time_plan,
+    time_audit,
+    time_resume,
+    time_selftest,
+    time_validate,
+    time_mine,
+    time_proxy,
+)
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):

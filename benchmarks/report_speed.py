@@ -4,6 +4,7 @@ python benchmarks/report_speed.py FOLDER
 """
 
 import json
+import multiprocessing
 import os
 import random
 import subprocess
@@ -11,6 +12,7 @@ import sys
 import time
 from pathlib import Path
 
+from fairtrial import grade_traces, load
 from fairtrial.runner.store.rows import Artifacts
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
@@ -63,6 +65,22 @@ def measure(folder, command, repeats=REPEATS):
     )
 
 
+def measure_call(label, call):
+    """Times a Python call without its imports, in a process that shares no CPU with a mock."""
+
+    def timed():
+        started, before = time.monotonic(), sum(os.times()[:4])
+        assert call(), label
+        wall, cpu = time.monotonic() - started, sum(os.times()[:4]) - before
+        print(f"{label:60} {wall:6.2f} s  {cpu:6.2f} s of CPU", flush=True)
+
+    process = multiprocessing.get_context("fork").Process(target=timed)
+    process.start()
+    process.join()
+    if process.exitcode:
+        sys.exit(f"failed: {label}")
+
+
 if __name__ == "__main__":
     folder, rng = Path(sys.argv[1]), random.Random(0)
     if not folder.exists():
@@ -78,5 +96,9 @@ if __name__ == "__main__":
             "traces {}",
         ):
             measure(folder, command.format(run))
+        path = folder / run
+        measure_call(f"load({run}).report()", lambda path=path: load(path).report().variants)
+        measure_call(f"load({run}).rows", lambda path=path: load(path).rows)
+        measure_call(f"grade_traces({run})", lambda path=path: list(grade_traces([path])))
     for command in ("report million.csv", "report million.jsonl", "export million.csv"):
         measure(folder, command, repeats=1)

@@ -110,6 +110,13 @@ def test_faulty_labels_are_named_before_any_call(judge, model, row, message):
     assert model.requests == []
 
 
+def test_a_label_for_a_misspelt_judge_is_not_dropped(judge, model):
+    arguments = labelled(model)
+    Path("labels.csv").write_text("task,output,label,judge\neggs,whatever,yes,rdue\n")
+    with pytest.raises(InputError, match=r":2: judge: 'rdue' is unknown .*'rude'"):
+        cases(arguments + " --yes")
+
+
 def test_calibrating_shows_its_cost_and_spends_nothing_unasked(judge, model, cli):
     set_price()
     done = cli("cases", *labelled(model).split())
