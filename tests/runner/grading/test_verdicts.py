@@ -353,7 +353,8 @@ def test_a_report_of_many_megabytes_is_read_whole(trial):
     runner = """import calc, sys
 assert calc.add(2, 3) == 5
 case = f'<testcase name="works"><system-out>{"x" * 2**20}</system-out></testcase>'
-open(sys.argv[1], 'w').write(f'<testsuite>{case * 6}<testcase name="middle"/>{case * 5}</testsuite>')
+cases = case * 6 + '<testcase name="middle"/>' + case * 5
+open(sys.argv[1], 'w').write(f'<testsuite>{cases}</testsuite>')
 """
     task = trial({"runner.py": runner}, ["middle"], [], test_cmd="python3 runner.py {report}")
     assert list(task.expectation().required) == ["middle"]
