@@ -20,6 +20,7 @@ class Health:
     state: Literal["ok", "bad", "unverified"]
     reason: str | None = None
     set_aside: tuple[str, ...] = ()
+    loose_matches: tuple[str, ...] = ()
 
 
 def selftest(settings: Settings, repeat: int, say: Callable[[str], None]) -> Iterator[Health]:
@@ -36,6 +37,6 @@ def selftest(settings: Settings, repeat: int, say: Callable[[str], None]) -> Ite
                 return Health(problem.task.id, "bad", error.reason)
             if expectation is None:
                 return Health(problem.task.id, "unverified")
-            return Health(problem.task.id, "ok", set_aside=expectation.set_aside)
+            return Health(problem.task.id, "ok", None, expectation.set_aside, expectation.loose)
 
         yield from in_order(examine, problems, settings.jobs or usable_cpus() + 1)

@@ -65,7 +65,7 @@ class Mirrors:
     def holding(self, repo: str, commit: str) -> Path:
         """The mirror's git folder, brought up to date if it lacks the commit."""
         url = self.url(repo)
-        name = re.sub(r"[^\w.-]", "_", repo)[-60:]
+        name = re.sub(r"[^\w.-]", "_", without_credentials(repo))[-60:]
         mirror = self._folder / f"{name}-{digest(without_credentials(url))[:10]}.git"
         self._folder.mkdir(parents=True, exist_ok=True)
         with FileLock(mirror.with_suffix(".lock")):
@@ -80,7 +80,7 @@ class Mirrors:
                 wanted = f"{commit}:refs/bases/{commit}"
                 _git(mirror).fetch("--", url, wanted, with_exceptions=False)
             if not _has(mirror, commit):
-                raise MissingCommit("mirror", f"{repo} has no commit {commit}")
+                raise MissingCommit("mirror", f"{without_credentials(repo)} has no commit {commit}")
         return mirror
 
     def _refresh(self, url: str, mirror: Path) -> None:

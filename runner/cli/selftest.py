@@ -32,5 +32,7 @@ def command(
         say(f"{health.state} {health.task}{reason}")
         if health.set_aside:
             warn(f"  set aside, since the reference never ran them: {list(health.set_aside)}")
+        if health.loose_matches:
+            warn(f"  matched only loosely: {list(health.loose_matches)}")
         any_bad |= health.state == "bad"
     raise typer.Exit(1 if any_bad else 0)

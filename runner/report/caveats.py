@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from unicodedata import normalize
 
 from fairtrial.runner.report.model import Report
-from fairtrial.runner.report.phrases import count, listed
+from fairtrial.runner.report.phrases import clipped, count, listed
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.sample import set_apart
 from fairtrial.runner.store.folder import RunFolder
@@ -38,6 +38,7 @@ def caveats(
         yield f"The answer may leak in {count(len(report.leaks), 'task')}: {listed(report.leaks)}."
     if flagged := [variant.name for variant in report.variants if variant.flags]:
         yield f"The audit flagged sessions of {listed(flagged)}."
+    yield from _test_ids([run for run, _ in results.runs])
     yield from _cases(results)
     yield from _tables(results)
 
@@ -91,6 +92,16 @@ def _exclusions(report: Report) -> Iterator[str]:
     sizes |= {comparison.tasks for comparison in report.comparisons}
     if len(sizes) > 1 and not any(comparison.stopped for comparison in report.comparisons):
         yield "The variants were not all graded on the same tasks. Comparisons use those shared."
+
+
+def _test_ids(runs: Sequence[RunFolder]) -> Iterator[str]:
+    records = [record for run in runs for record in run.tasks.values()]
+    for fate, found in (
+        ("set aside, since the reference never ran them", {r.task: r.set_aside for r in records}),
+        ("matched only loosely", {r.task: r.loose_matches for r in records}),
+    ):
+        if ids := [f"{clipped(test, 60)!r} in {task}" for task in found for test in found[task]]:
+            yield f"Test ids {fate}: {listed(sorted(ids))}."
 
 
 def _cases(results: Results) -> Iterator[str]:

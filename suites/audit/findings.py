@@ -72,7 +72,7 @@ def _comparable_parts(problem: Problem) -> Iterator[tuple[str, object]]:
 def _repository_findings(problems: Sequence[Problem], mirrors: "Mirrors") -> Iterator[Finding]:
     from git import Repo
 
-    from fairtrial.suites.mirrors import MissingCommit, Unreachable
+    from fairtrial.suites.mirrors import MissingCommit, Unreachable, without_credentials
 
     with ExitStack() as stack:
         repository = cache(lambda path: stack.enter_context(Repo(path)))
@@ -83,7 +83,8 @@ def _repository_findings(problems: Sequence[Problem], mirrors: "Mirrors") -> Ite
             try:
                 path = mirrors.holding(task.repo, task.base_commit)
             except MissingCommit:
-                yield Finding(task.id, f"{task.repo} lacks base_commit {task.base_commit}")
+                repo = without_credentials(task.repo)
+                yield Finding(task.id, f"{repo} lacks base_commit {task.base_commit}")
             except Unreachable as error:
                 yield Finding(task.id, str(error), is_leak=False)
             else:

@@ -12,7 +12,7 @@ from projects import git, make_repository, offline_options, row, write_lines
 
 from fairtrial.images import engine
 from fairtrial.runner.store.folder import RunFolder
-from fairtrial.suites.mirrors import Mirrors, Unreachable
+from fairtrial.suites.mirrors import Mirrors, MissingCommit, Unreachable
 
 PASSWORD = "repository-password-123"
 BASIC = base64.b64encode(f"u:{PASSWORD}".encode()).decode()
@@ -60,6 +60,16 @@ def test_gits_own_credentials_open_it(tmp_path, served):
     helper = f"!echo username=u; echo password={PASSWORD}; :"
     git(tmp_path, "config", "--file", "gitconfig", "credential.helper", helper)
     assert mirrors().resolve("acme/calc", "v1.1~") == base
+    assert holding_the_password(tmp_path / "cache") == []
+
+
+def test_a_password_in_a_rows_own_address_is_neither_shown_nor_kept(cli, tmp_path, served):
+    repo = f"http://u:{PASSWORD}@{served[1].format(name='calc')}"
+    suite = write_lines(tmp_path / "s.jsonl", [row("f" * 40, repo=repo)])
+    done = cli("audit", "--suite", suite, "--cache-dir", "cache")
+    assert ("lacks base_commit" in done.stdout, PASSWORD in done.stdout) == (True, False)
+    with pytest.raises(MissingCommit, match=r"^http://127"):
+        Mirrors(tmp_path / "cache").holding(repo, "f" * 40)
     assert holding_the_password(tmp_path / "cache") == []
 
 

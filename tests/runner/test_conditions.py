@@ -16,6 +16,7 @@ from fairtrial.runner.grading.evidence import Evidence
 from fairtrial.runner.jobs import Prepare
 from fairtrial.runner.sandbox import disk_watch
 from fairtrial.runner.sandbox.docker import DockerBackend
+from fairtrial.runner.selftest import selftest
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.store.folder import MANIFEST, TASKS, RunFolder
 from fairtrial.runner.store.writer import RunWriter
@@ -148,12 +149,20 @@ def test_work_that_failed_gets_no_second_chance(bench, tmp_path):
 
 
 @pytest.mark.isolated
-def test_ids_that_were_set_aside_or_matched_loosely_are_stored(run, monkeypatch):
+def test_ids_that_were_set_aside_or_matched_loosely_are_on_record(run, monkeypatch):
     script = f"say adds {IS_FIXED}; say keeps true"
     problem = listed_task(script, fail_to_pass=["adds "], pass_to_pass=["keeps", "[100%]"])
     monkeypatch.setattr("fairtrial.runner.run.all_problems", lambda *_: [problem])
-    record = run(test_cmd="sh check.sh {report}").tasks["t"]
+    folder = run(test_cmd="sh check.sh {report}")
+    record = folder.tasks["t"]
     assert (record.set_aside, record.loose_matches) == (("[100%]",), ("adds ",))
+    assert fairtrial.load(folder.path).report().caveats == [
+        "Test ids set aside, since the reference never ran them: '[100%]' in t.",
+        "Test ids matched only loosely: 'adds ' in t.",
+    ]
+    monkeypatch.setattr("fairtrial.runner.selftest.select_problems", lambda _: [problem])
+    (health,) = selftest(Settings(sandbox="local", test_cmd="sh check.sh {report}"), 1, print)
+    assert (health.set_aside, health.loose_matches) == (("[100%]",), ("adds ",))
 
 
 @pytest.mark.isolated
