@@ -9,6 +9,9 @@ exec 2>/dev/null
 _workdir=$1 _lifetime=$2 _isolated=$3 _count=0 _groups= _setup= _locale=${LC_ALL-}
 set --
 set -m
+# A locale that was loaded here need not be read from a dozen files again by every command.
+LC_ALL=C.UTF-8
+LC_ALL=${LANG:-C}
 LC_ALL=C
 _hung_up=75
 
