@@ -8,6 +8,7 @@ needs Compose 2 and Python 3.12.
 """
 
 import argparse
+import math
 import statistics
 import tempfile
 import time
@@ -22,7 +23,7 @@ ON_THE_IMAGE = ("--suite", "suite.jsonl", "--limit", 1, "--sandbox", "docker")
 LOCALLY = ("--cases", "tasks", "--sandbox", "local")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Contender:
     name: str
     run: object
@@ -44,7 +45,7 @@ def floors(work):
 
 def waiting(folder, count, workers):
     stage.write_json_task(folder, check="grep -q 'a + b' calc.py")
-    return stage.built_in_loop(folder, count, count, *LOCALLY, latency=LATENCY)
+    return stage.built_in_loop(folder, count, workers, *LOCALLY, latency=LATENCY)
 
 
 # The first contender of each is what the others are measured against.
@@ -55,11 +56,11 @@ WORK = {
         *floors("sessions"),
         Contender(
             "mini-swe-agent, then swebench",
-            partial(stage.mini_then_swebench, grading_workers=48),
-            4,
+            partial(stage.mini_then_swebench, grading_workers=96),
+            8,
             "mini-swe-agent",
         ),
-        Contender("harbor", stage.harbor, 4, "harbor"),
+        Contender("harbor", stage.harbor, 8, "harbor"),
     ),
     "one-command": (40, Contender("fairtrial", stage.one_command, 4), *floors("one-command")),
     "ray": (
@@ -112,7 +113,8 @@ def compare(name, count, contenders, repeat):
         line = f"  {contender.name}, {contender.workers} workers: {median:.1f} s"
         line += f" ({min(times):.1f} to {max(times):.1f}), {median / first:.2f} of the first"
         if name == "waiting":
-            ideal = LATENCY * (len(stage.workload.COMMANDS) + 1)
+            waves = math.ceil(count / contender.workers)
+            ideal = LATENCY * (len(stage.workload.COMMANDS) + 1) * waves
             line += f", {ideal / median:.0%} of the ideal rate, {stage.peak_megabytes[0]:.0f} MB"
         print(line, flush=True)
 
@@ -132,12 +134,12 @@ def main():
         stage.peer("swebench")
     for name in options.work or WORK:
         count, *contenders = WORK[name]
-        chosen = [
+        chosen = dict.fromkeys(
             replace(each, workers=int(workers))
             for each in contenders
             if each.name.startswith(options.only) and not (options.no_peers and each.peer)
             for workers in (options.workers.split(",") if options.workers else [each.workers])
-        ]
+        )
         compare(name, max(1, round(count * options.scale)), chosen, options.repeat)
 
 
