@@ -18,6 +18,9 @@ for conda in /opt/miniconda3 /opt/conda; do
   fi
 done
 echo 'export LANG=${LANG:-C.UTF-8}' >>"$FAIRTRIAL_PRIVATE/env.sh"
+# Every program that starts would otherwise read that locale from a dozen files.
+[ -e /usr/lib/locale/locale-archive ] ||
+  localedef --add-to-archive /usr/lib/locale/C.utf8 >/dev/null 2>&1 || true
 printf %s "$exports" >>"$FAIRTRIAL_PRIVATE/env.sh"
 
 commit=$(git rev-parse --verify "$commit^{commit}")

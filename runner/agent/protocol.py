@@ -167,3 +167,7 @@ class Lineup:
 
     variants: Mapping[str, Variant]
     metrics: Mapping[str, Metric] = field(default_factory=dict)
+
+    @property
+    def paid_models(self) -> set[str]:
+        return {model for variant in self.variants.values() for model in variant.paid_models}

@@ -7,8 +7,8 @@ _OVERCOMMIT = 4
 
 
 def sessions_per_cpu(assignment: Assignment) -> int:
-    waits_for_a_model = any(each.paid_models for each in assignment.lineup.variants.values())
-    return 8 if waits_for_a_model else 2
+    """More where they mostly wait for a model."""
+    return 8 if assignment.lineup.paid_models else 2
 
 
 def session_slots(assignment: Assignment, cpus: float, memory: float) -> int:

@@ -70,8 +70,7 @@ class Plan:
 
     @property
     def paid_models(self) -> list[str]:
-        agents = {model for each in self.lineup.variants.values() for model in each.paid_models}
-        return sorted(agents | {model for model, _ in self.judge_calls})
+        return sorted(self.lineup.paid_models | {model for model, _ in self.judge_calls})
 
 
 def default_folder() -> Path:

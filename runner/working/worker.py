@@ -4,6 +4,7 @@ import math
 import platform
 
 from fairtrial.images.environment import Runtime
+from fairtrial.runner.agent.models.spec import load_sdks
 from fairtrial.runner.agent.protocol import Account, Budget, Variant
 from fairtrial.runner.jobs import (
     Assignment,
@@ -17,6 +18,7 @@ from fairtrial.runner.jobs import (
 )
 from fairtrial.runner.store.manifest import TaskRecord
 from fairtrial.runner.store.rows import Artifacts, Row
+from fairtrial.runner.threads import in_background
 from fairtrial.runner.working import session
 from fairtrial.runner.working.bench import Bench, Station
 from fairtrial.runner.working.grader import Grader
@@ -44,6 +46,7 @@ class Worker:
         self._screen = Screen(self.bench)
         self._grader = Grader(self.bench, self._screen)
         self._runtimes = Once[Runtime](capacity=256)
+        in_background(lambda: load_sdks(self._lineup.paid_models))
 
     def handle(self, job: Job) -> Result:
         with self._screen.station(job.problem, whole=self._assignment.screen) as station:

@@ -1,6 +1,8 @@
 """A model as the options name it: where it is, what it costs and how much it can read."""
 
+import importlib
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
@@ -101,6 +103,12 @@ def _listing(provider: str, model_id: str) -> "PriceCalculation | None":
         return genai_prices.calc_price(genai_prices.Usage(), model_id, provider_id=provider)
     except LookupError:
         return None
+
+
+def load_sdks(models: Iterable[str]) -> None:
+    """Ahead of need, since each import takes half a second."""
+    for provider in {model.partition("/")[0] for model in models}:
+        importlib.import_module(provider)
 
 
 def model_spec(name: str, settings: Settings) -> ModelSpec:
