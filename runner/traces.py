@@ -92,6 +92,8 @@ def _trace_files(paths: Sequence[Path]) -> list[Path]:
 
 def _event(record: Record) -> dict[str, Any]:
     """Other kinds and keys are kept as they are, since a plugin's grader may read them."""
+    if _is_as_recorded(record.fields):
+        return record.fields
     if "kind" not in map(fold, record.fields):
         raise InputError(f"{record.where}: kind: missing, so this is not a trace")
     event = record.parse(_Event, spell_check=())
@@ -101,3 +103,10 @@ def _event(record: Record) -> dict[str, Any]:
     if meant := near_miss(kind, _KINDS):
         raise InputError(f"{record.where}: kind: {kind!r} is unknown (did you mean {meant!r}?)")
     return fields
+
+
+def _is_as_recorded(fields: dict[str, Any]) -> bool:
+    """Such events need no mending, and validating them would double the command's time."""
+    keys, kind = "".join(fields), fields.get("kind")
+    known = isinstance(kind, str) and kind in _KINDS
+    return known and fold(keys) == keys and isinstance(fields.get("ok", True), bool)
