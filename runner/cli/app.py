@@ -11,8 +11,8 @@ import typer
 from fairtrial import __version__
 from fairtrial.suites.errors import FairtrialError, InputError
 
-# Each is a module of this package whose `command` is a function, or a Typer of subcommands.
 _OBJECTS_PER_COLLECTION = 50_000
+# Each is a module of this package whose `command` is a function, or a Typer of subcommands.
 COMMANDS = (
     "run",
     "plan",
