@@ -3,11 +3,15 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+# The longest that a main thread may block. The kernel can hand a signal to any thread, and Python
+# then runs its handler only once the main one wakes.
+TICK_SECONDS = 0.25
 
 
 def usable_cpus() -> int:
@@ -34,6 +38,8 @@ def in_order(work: Callable[[Item], Value], items: Iterable[Item], jobs: int) ->
         in_background(take_turns)
     try:
         for _, future in pairs:
+            while not future.done():
+                wait([future], TICK_SECONDS)
             yield future.result()
     finally:
         over.set()

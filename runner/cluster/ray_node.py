@@ -9,6 +9,7 @@ however the process that started it ends.
 import argparse
 import os
 import secrets
+import select
 import signal
 import subprocess
 import sys
@@ -23,6 +24,7 @@ from typing import Any
 import psutil
 
 from fairtrial.images.ownership import make_temporary_folder, remove_folder
+from fairtrial.runner.threads import TICK_SECONDS
 from fairtrial.suites.errors import InfrastructureError
 
 LOOPBACK = "127.0.0.1"
@@ -49,6 +51,7 @@ _FOR_ONE_ACTOR = {
 _OBJECT_STORE_BYTES = 256 * 2**20
 # Ray's socket paths add about 65 bytes to its folder's, and may have 103 in all.
 _LONGEST_FOLDER = 36
+_END_SECONDS = 30.0
 
 
 class NodeProcess:
@@ -79,8 +82,14 @@ class NodeProcess:
         return address, folder
 
     def close(self) -> None:
+        assert self.process.stdin
         with self._errors, self.process:
-            pass
+            self.process.stdin.close()
+            try:
+                self.process.wait(_END_SECONDS)
+            except subprocess.TimeoutExpired:
+                _kill_descendants(psutil.Process(self.process.pid))
+                self.process.kill()
 
 
 def token_variables() -> dict[str, str]:
@@ -146,45 +155,42 @@ def _options() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _interrupt_at_end_of_input() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
-
-
-def _end_descendants() -> None:
-    descendants = psutil.Process().children(recursive=True)
-    for process in descendants:
+def _kill_descendants(parent: psutil.Process) -> None:
+    for process in parent.children(recursive=True):
         with suppress(psutil.Error):
             process.kill()
-    psutil.wait_procs(psutil.Process().children(), timeout=5)
+
+
+def _serve(raylet: "subprocess.Popen[bytes]", signalled: threading.Event, tethered: bool) -> None:
+    tether = [sys.stdin] if tethered else []
+    while not (signalled.is_set() or select.select(tether, [], [], TICK_SECONDS)[0]):
+        if raylet.poll() is not None:
+            raise InfrastructureError("the raylet ended")
 
 
 def main() -> None:
-    options = _options()
+    options, signalled = _options(), threading.Event()
+    # An exception raised from a handler could be swallowed by Ray, or cut the clean-up short.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: signalled.set())
     folder = ray_folder = make_temporary_folder()
     if len(os.fsencode(folder)) > _LONGEST_FOLDER:
         ray_folder = Path("/tmp", f"fairtrial-ray-{secrets.token_hex(6)}")
         ray_folder.symlink_to(folder)
     status = 0
     try:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        if options.tethered:
-            threading.Thread(target=_interrupt_at_end_of_input, daemon=True).start()
         node = _start(options, folder, ray_folder)
         print(node.address, ray_folder, flush=True)
         if options.ready_file:
             options.ready_file.touch()
-        node.all_processes["raylet"][0].process.wait()
-        raise InfrastructureError("the raylet ended")
-    except KeyboardInterrupt:
-        pass
+        _serve(node.all_processes["raylet"][0].process, signalled, options.tethered)
     except Exception as error:
         traceback.print_exc()
         print(f"error: {error}", file=sys.stderr, flush=True)
         status = 1
     finally:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        _end_descendants()
+        _kill_descendants(psutil.Process())
+        psutil.wait_procs(psutil.Process().children(), timeout=5)
         remove_folder(folder)
         ray_folder.unlink(missing_ok=True)
     # Ray's own threads would wait for the processes that are now gone.

@@ -18,12 +18,12 @@ from fairtrial.runner.progress import Watcher
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import SessionKey
 from fairtrial.runner.store.writer import RunWriter
+from fairtrial.runner.threads import TICK_SECONDS
 from fairtrial.suites.errors import InfrastructureError, InputError, TaskError
 from fairtrial.suites.tasks import Problem
 
 ATTEMPTS = 3
 MIN_FREE_BYTES = 64 * 2**20
-_TICK_SECONDS = 0.25
 _CHORE_SECONDS = 2.0
 
 
@@ -100,7 +100,7 @@ class Driver:
 
     def _collect(self) -> None:
         try:
-            self._take(*self._done.get(timeout=_TICK_SECONDS))
+            self._take(*self._done.get(timeout=TICK_SECONDS))
         except queue.Empty:
             return
         # Whatever else has finished shares one write to disk.

@@ -1,5 +1,6 @@
 """Runs on real Ray nodes, all of them on loopback."""
 
+import ctypes
 import os
 import re
 import shutil
@@ -18,6 +19,7 @@ from outcomes import outcomes
 from projects import FIX, write_task
 from waiting import eventually
 
+from fairtrial.runner.cluster import ray_node
 from fairtrial.runner.cluster.connection import _own_node
 from fairtrial.runner.cluster.ray_node import NodeProcess
 from fairtrial.runner.store.folder import RunFolder
@@ -118,6 +120,26 @@ def test_another_version_or_token_is_refused_by_name(cli, tmp_path):
     assert (old.returncode, wrong.returncode) == (2, 2), old.stderr + wrong.stderr
     assert re.search(r"the Ray node \S+ \(\w+\): it has fairtrial 0\.0\.1", old.stderr)
     assert "refused this RAY_AUTH_TOKEN" in wrong.stderr
+
+
+def test_a_node_ends_whichever_thread_gets_the_signal():
+    with closing(NodeProcess(TOKEN, cpus=1)) as node:
+        folder, process = Path(node.wait_until_up()[1]), psutil.Process(node.process.pid)
+        other = min(each.id for each in process.threads() if each.id != process.pid)
+        assert ctypes.CDLL(None).tgkill(process.pid, other, signal.SIGTERM) == 0
+        assert node.process.wait(60) == 0
+    assert not folder.exists()
+
+
+def test_closing_a_node_that_is_stuck_ends_all_of_it(monkeypatch, tmp_path):
+    monkeypatch.setattr(ray_node, "_END_SECONDS", 0.1)
+    with closing(NodeProcess(TOKEN | {"TMPDIR": str(tmp_path)}, cpus=1)) as node:
+        link, process = Path(node.wait_until_up()[1]), psutil.Process(node.process.pid)
+        family = [process, *process.children(recursive=True)]
+        assert "raylet" in [each.name() for each in family]
+        process.suspend()
+    link.unlink()
+    eventually(lambda: not any(map(is_running, family)), 60)
 
 
 @pytest.mark.parametrize("address", ["ray://head:10001", "head", "head:port"])
