@@ -5,4 +5,4 @@ bench: $(READY)
 	@PATH="$(abspath $(VENV))/bin:$$PATH" helm/bench.sh
 
 test-cluster: $(READY)
-	$(VENV)/bin/pytest -m cluster
+	$(VENV)/bin/pytest -m cluster --timeout 1800

@@ -34,12 +34,13 @@ def apply_patch(sandbox: Sandbox, patch: bytes) -> tuple[list[Change], tuple[str
     if len(patch) > MAX_PATCH_BYTES:
         raise DoesNotApply(f"it is over {MAX_PATCH_BYTES // 2**20} MiB")
     notes: tuple[str, ...] = ()
-    exact = done = sandbox.exec(invocation("apply"), stdin=patch, max_output=MAX_PATCH_BYTES)
+    exact = done = sandbox.query(invocation("apply"), stdin=patch, max_output=MAX_PATCH_BYTES)
     if done.status:
         names = {(a or b).decode(errors="replace") for a, b in _NAMED.findall(patch)}
         inside = sorted(name for name in names if not re.search(r"^/|(^|/)\.\.(/|$)|\0", name))
         notes = (FUZZ_NOTE,)
-        done = sandbox.exec(invocation("fuzz", named=shlex.join(inside or [".git"])), stdin=patch)
+        fuzz = invocation("fuzz", named=shlex.join(inside or [".git"]))
+        done = sandbox.query(fuzz, stdin=patch, max_output=MAX_PATCH_BYTES)
     if done.status:
         raise DoesNotApply(" ".join(exact.text.split())[:300])
     changes = [
@@ -52,12 +53,12 @@ def apply_patch(sandbox: Sandbox, patch: bytes) -> tuple[list[Change], tuple[str
 def blob(sandbox: Sandbox, name: str) -> str:
     if not name.strip("0"):
         return ""
-    return sandbox.exec(f"{invocation('start')}start_git cat-file blob {name}").text
+    return sandbox.query(f"{invocation('start')}start_git cat-file blob {name}").text
 
 
 def existing(sandbox: Sandbox, paths: set[str]) -> set[str]:
     """Those of the paths that are in the starting tree."""
     if not paths:
         return set()
-    listing = f'start_git ls-tree -z --name-only "$tree" -- {shlex.join(sorted(paths))} 2>/dev/null'
-    return paths & set(sandbox.exec(invocation("start") + listing).text.split("\0"))
+    listing = f'start_git ls-tree -z --name-only "$tree" -- {shlex.join(sorted(paths))}'
+    return paths & set(sandbox.query(invocation("start") + listing).text.split("\0"))

@@ -17,7 +17,7 @@ def capture_patch(sandbox: Sandbox) -> tuple[bytes, tuple[str, ...]]:
     # A killed git leaves its lock behind, and a full scratch folder has no room for the patch.
     clear = 'rm -rf "$FAIRTRIAL_SCRATCH"/* "$FAIRTRIAL_PRIVATE/start.git/index.lock"\n'
     for attempt in (command, clear + command):
-        done = sandbox.exec(attempt, max_output=MAX_PATCH_BYTES)
+        done = sandbox.query(attempt, max_output=MAX_PATCH_BYTES)
         if done.truncated:
             raise SandboxWrecked(f"the patch is over {MAX_PATCH_BYTES // 2**20} MiB")
         if not done.status:

@@ -156,7 +156,7 @@ def _collect(
     junit = shlex.quote(commands.JUNIT_REPORT) if recipe.runner == "junit" else ""
     # Short reports are read without starting a program.
     read = f'cd "$FAIRTRIAL_SCRATCH" && [ -f report ] && {{ [ ! -s {junit or "report"} ] || '
-    report = sandbox.exec(f"{read}cat {junit or 'report'}; }}", max_output=MAX_FILE)
+    report = sandbox.query(f"{read}cat {junit or 'report'}; }}", max_output=MAX_FILE)
     if report.status:
         last = done.text.strip().rpartition("\n")[2][-300:]
         return Results(), f"the tests could not be built or run (exit {done.status}): {last}"

@@ -15,7 +15,7 @@ _SHORTEST_SECRET = 12
 def verify_seal(sandbox: Sandbox, problem: Problem, *, check_routes: bool) -> None:
     commit = problem.task.base_commit or ""
     if commit and not re.fullmatch(r"[0-9a-f]{40}", commit):
-        commit = sandbox.exec("git rev-parse HEAD").text.strip()
+        commit = sandbox.query("git rev-parse HEAD").text.strip()
     command = invocation("inspect_seal", commit=commit, check_routes="yes" if check_routes else "")
     findings = sandbox.exec(command, stdin=problem.key.test_patch.encode()).text.splitlines()
     inside = sandbox.exec("env").text

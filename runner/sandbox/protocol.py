@@ -77,6 +77,9 @@ class Sandbox(Protocol):
     ) -> Completed:
         """Run bash code in a subshell in the workspace. A timeout kills its process group."""
 
+    def query(self, command: str, *, stdin: bytes = b"", max_output: int = MAX_OUTPUT) -> Completed:
+        """As `exec`, for data: gives standard output alone, or on failure standard error."""
+
     def read(self, path: str, limit: int = MAX_FILE) -> bytes:
         """Raises OSError if the file is missing, unreadable or over the limit."""
 

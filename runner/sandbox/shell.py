@@ -28,6 +28,7 @@ HUNG_UP = 75
 KILLED = 137
 # How long past a command's own timeout the shell may take to answer.
 GRACE_SECONDS = 30.0
+_USUAL_TIMEOUT = 600
 
 _SERVER = re.sub(r"(?m)^\s*#.*\n", "", Path(__file__).with_name("shell.sh").read_text())
 
@@ -64,7 +65,7 @@ class ShellSandbox(ABC):
         self,
         command: str,
         *,
-        timeout: float = 600,
+        timeout: float = _USUAL_TIMEOUT,
         stdin: bytes = b"",
         env: Mapping[str, str] | None = None,
         max_output: int = MAX_OUTPUT,
@@ -72,12 +73,13 @@ class ShellSandbox(ABC):
         if env:
             pairs = " ".join(shlex.quote(f"{name}={value}") for name, value in env.items())
             command = f"export {pairs}; {command}"
-        if "\0" in command:
-            return Completed(126, b"a command cannot hold a NUL character\n")
         return self._request("run", command, max(1, math.ceil(timeout)), stdin, max_output)
 
+    def query(self, command: str, *, stdin: bytes = b"", max_output: int = MAX_OUTPUT) -> Completed:
+        return self._request("query", command, _USUAL_TIMEOUT, stdin, max_output)
+
     def read(self, path: str, limit: int = MAX_FILE) -> bytes:
-        done = self.exec(f"head -c {limit + 1} <{shlex.quote(path)}", max_output=limit + 4096)
+        done = self.query(f"head -c {limit + 1} <{shlex.quote(path)}", max_output=limit + 4096)
         if done.status:
             raise OSError(f"cannot read {path}: {_cause(done)}")
         if len(done.output) > limit:
@@ -101,6 +103,8 @@ class ShellSandbox(ABC):
         self._shell.close()
 
     def _request(self, verb: str, command: str, timeout: int, stdin: bytes, cap: int) -> Completed:
+        if "\0" in command:
+            return Completed(126, b"a command cannot hold a NUL character\n")
         with self._turn:
             try:
                 return self._exchange(verb, command, timeout, stdin, cap)

@@ -177,7 +177,7 @@ def _run_prelude(sandbox: Sandbox, environment: Environment) -> None:
 def observe_start(sandbox: Sandbox, problem: Problem) -> bytes:
     if not problem.key.observe:
         return b""
-    if (done := sandbox.exec(problem.key.observe, max_output=MAX_FILE)).status:
+    if (done := sandbox.query(problem.key.observe, max_output=MAX_FILE)).status:
         raise TaskError("observe", f"the observe command exited {done.status}", done.output)
     return done.output
 
@@ -186,7 +186,7 @@ def gather_evidence(sandbox: Sandbox, problem: Problem, start: bytes, output: st
     evidence = Evidence(b"", output, start)
     if problem.key.observe:
         # The agent has had the run of this sandbox, so a failure here is of its making.
-        if (done := sandbox.exec(problem.key.observe, max_output=MAX_FILE)).status:
+        if (done := sandbox.query(problem.key.observe, max_output=MAX_FILE)).status:
             raise SandboxWrecked(f"the world could not be read back: {done.text.strip()[-200:]}")
         evidence = dataclasses.replace(evidence, end=done.output)
     patch, notes = capture_patch(sandbox)

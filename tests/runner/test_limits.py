@@ -28,7 +28,7 @@ def test_a_patch_a_commands_output_and_a_test_log_are_held_to_their_limits(tmp_p
     adds, grows, prints = sorted(results.rows, key=lambda row: row.variant)
     assert (grows.outcome, grows.reason) == ("fail", "the patch is over 32 MiB")
     assert (adds.outcome, adds.notes[0].endswith(": new")) == ("pass", True)
-    assert (prints.outcome, prints.stop) == ("pass", "exit 1")
+    assert (prints.outcome, prints.stop) == ("pass", "exit 141")
     log = results.artifacts(adds).test_log
     assert (log[:5], log[-5:], len(log) // 1024) == (b"first", b"last\n", 1024)
 

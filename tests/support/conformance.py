@@ -35,6 +35,27 @@ class Conformance:
         assert sandbox.exec("no-such-program").status == 127
         assert sandbox.exec("echo a\0b").status == 126
 
+    @pytest.mark.parametrize("before", ["", "seq 1000", "sleep 0.4"])
+    def test_opening_an_output_by_name_loses_nothing(self, sandbox, before):
+        named = (
+            "echo 1; echo 2 >/dev/stderr; echo 3 | tee /dev/stderr >/dev/null; echo 4 >/dev/fd/1"
+        )
+        expected = sandbox.exec(before).output + b"1\n2\n3\n4\n"
+        assert sandbox.exec(f"{before}\n{named}").output == expected
+
+    def test_data_comes_without_warnings_and_a_failure_with_its_cause(self, sandbox):
+        assert sandbox.query("echo warning >&2; printf data").output == b"data"
+        failed = sandbox.query("echo cause >&2; printf half; exit 3")
+        assert (failed.status, failed.output) == (3, b"cause\n")
+
+    def test_a_command_that_closes_its_outputs_is_still_awaited_and_timed(self, sandbox):
+        assert sandbox.exec("exec >&- 2>&-; sleep 0.4; exit 4").status == 4
+        assert sandbox.exec("exec >&- 2>&-; sleep 60", timeout=1).timed_out
+
+    def test_output_that_trickles_arrives_whole(self, sandbox):
+        done = sandbox.exec("for n in {1..40}; do printf '%s\\0' $n; sleep 0.01; done; sleep 0.3")
+        assert done.output == b"".join(b"%d\0" % n for n in range(1, 41))
+
     def test_each_command_starts_afresh_in_the_workspace(self, sandbox):
         sandbox.exec("cd /; export LEFT=over; set -e; umask 777; exec >/dev/null; echo x >/tmp/x")
         done = sandbox.exec('echo "$PWD|$LEFT|$GIVEN|$ONCE"', env={"ONCE": "a 'b' $c"})
@@ -44,7 +65,10 @@ class Conformance:
     def test_any_bytes_pass_through_unchanged(self, sandbox):
         generator = random.Random(1)
         samples = [generator.randbytes(size) for size in (0, 1, 255, 32767, 32768, 32769, 200_000)]
-        samples += [b"\0", b"a\0\0b\0", b"\0" * 255, b"\0" * 256, b"x" * 32767 + b"\0"]
+        samples += [
+            b"x" * size + end for size in (1022, 1023, 1024) for end in (b"", b"\0", b"\0x")
+        ]
+        samples += [b"\0", b"a\0\0b\0", b"\0" * 63, b"\0" * 64, b"\0" * 65, b"x" * 32767 + b"\0"]
         samples += [b"a\r\nb\r\n", b"\n\n", b"\\ \x01\x7f\xe2 ", "é".encode() * 20_000]
         for data in samples:
             assert sandbox.exec("cat", stdin=data).output == data

@@ -6,8 +6,7 @@ eval "set -- $named"
 start_git ls-files -z -- "$@" >"$copies.list"
 start_git checkout-index --prefix="$copies/" -z --stdin <"$copies.list"
 cd "$copies"
-patch -p1 --batch --forward --fuzz=5 --no-backup-if-mismatch --reject-file=- >"$copies.log" 2>&1 ||
-  { cat "$copies.log"; exit 1; }
+patch -p1 --batch --forward --fuzz=5 --no-backup-if-mismatch --reject-file=- >&2 || exit 1
 find . ! -type d -printf '%P\0' >>"$copies.list"
-start_git update-index --add --remove --replace -z --stdin <"$copies.list" 2>/dev/null || exit 1
+start_git update-index --add --remove --replace -z --stdin <"$copies.list" || exit 1
 start_git diff-index --cached --raw --no-renames --no-abbrev -z "$tree"

@@ -49,7 +49,7 @@ class NodeLayers(PublishedLayers):
     def _identify(self, ref: str, pull: str) -> str:
         def look() -> str:
             with closing(PodSandbox(self._pods, small_pod(ref, self._pods), pull=pull)) as sandbox:
-                self._checkouts[ref] = sandbox.exec(_FIND_CHECKOUT).text
+                self._checkouts[ref] = sandbox.query(_FIND_CHECKOUT).text
                 identity = sandbox.pod["status"]["containerStatuses"][0]["imageID"]
                 return str(identity).rpartition("://")[2]
 
