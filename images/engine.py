@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fairtrial.suites.errors import InfrastructureError
 
@@ -32,13 +32,21 @@ def engine_errors(doing: str) -> Iterator[None]:
 
 def connect() -> "APIClient":
     """The engine that the environment names, or else the default, rootless or Podman one."""
-    api = _connect(os.environ.get("DOCKER_HOST"))
-    # Otherwise every request searches the environment for a proxy, which a socket has no use for.
-    api.trust_env = not endpoint(api).startswith("unix:")
-    return api
+    return _shared_client(os.environ.get("DOCKER_HOST"))
 
 
 @cache
+def _shared_client(named_host: str | None) -> "APIClient":
+    api = _connect(named_host)
+    if endpoint(api).startswith("unix:"):
+        # The SDK would search the environment for a proxy on every request, and keep a pool of
+        # connections for each URL, so that hardly any was used twice.
+        adapter: Any = api.get_adapter(api.base_url)
+        api.trust_env, pool = False, adapter.get_connection(api.base_url)
+        adapter.get_connection = lambda *_: pool
+    return api
+
+
 def _connect(named_host: str | None) -> "APIClient":
     import docker
 

@@ -30,6 +30,7 @@ KILLED = 137
 GRACE_SECONDS = 30.0
 _USUAL_TIMEOUT = 600
 
+_ENDING = re.compile(rb"\n\w+ (\d+) (\d+)\n")
 _SERVER = re.sub(r"(?m)^\s*#.*\n", "", Path(__file__).with_name("shell.sh").read_text())
 
 
@@ -126,9 +127,8 @@ class ShellSandbox(ABC):
         self._shell.send(header + command.encode(errors="replace") + b"\0" + stdin + nonce + b"\n")
 
         started = time.monotonic()
-        ending = re.compile(rb"\n%s (\d+) (\d+)\n" % nonce)
         reply, searched = bytearray(), 0
-        while not (match := ending.search(reply, searched)):
+        while not (match := _ending(reply, searched, nonce)):
             searched = max(0, len(reply) - 100)
             left = started + timeout + GRACE_SECONDS - time.monotonic()
             if left <= 0 or len(reply) > cap + MAX_OUTPUT:
@@ -151,6 +151,11 @@ class ShellSandbox(ABC):
         except OSError:
             self.close()
             raise InfrastructureError("the sandbox's shell did not start") from None
+
+
+def _ending(reply: bytearray, start: int, nonce: bytes) -> re.Match[bytes] | None:
+    found = reply.find(b"\n%s " % nonce, start)
+    return _ENDING.match(reply, found) if found >= 0 else None
 
 
 def _cause(done: Completed) -> str:
