@@ -76,7 +76,8 @@ def containers_of(process):
 def running_the_agent(process):
     for container in containers_of(process):
         with suppress(OSError):
-            if "sleep" in str(engine.connect().top(container["Id"])["Processes"][1:]):
+            # A container that is ending lists None.
+            if "sleep" in str((engine.connect().top(container["Id"])["Processes"] or [])[1:]):
                 return container["Id"]
     return None
 
