@@ -33,7 +33,7 @@ class Status:
     """Any other answer. With no status, nothing at all until the server closes."""
 
     status: int | None
-    body: str = '{"error": {"message": "no"}}'
+    body: str | bytes = '{"error": {"message": "no"}}'
     headers: dict = field(default_factory=lambda: {"retry-after": "0"})
 
 
@@ -124,7 +124,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(200, [json.dumps(whole)], {}, step.cut)
 
     def _send(self, status, parts, headers, cut=False, pause=None):
-        parts = [part.encode() for part in parts]
+        parts = [part.encode() if isinstance(part, str) else part for part in parts]
         self.send_response(status)
         usual = {"content-type": "application/json", "content-length": str(sum(map(len, parts)))}
         for name, value in (usual | headers).items():

@@ -49,12 +49,13 @@ def _client(provider: str, base_url: str | None, key: str) -> tuple[Any, Any]:
 def _shorten_an_error(response: httpx2.Response) -> None:
     """The SDKs read an error's body whole, however long it is."""
     if not response.is_success:
-        assert isinstance(response.stream, httpx2.SyncByteStream)
+        whole = httpx2.Response(200, headers=response.headers, stream=response.stream)
         body = b""
-        with closing(response.stream) as chunks:
-            for chunk in chunks:
+        with closing(whole), suppress(httpx2.DecodingError):
+            for chunk in whole.iter_bytes():
                 if len(body := body + chunk) > _ERROR_BYTES:
                     break
+        response.headers.pop("content-encoding", None)
         response.stream = httpx2.ByteStream(body)
 
 

@@ -1,9 +1,11 @@
 """The built-in agent's tools, limits and model calls, against a server on loopback."""
 
+import gzip
 import json
 import random
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
 from agent_sessions import FINISH, CountingAccount, call, play, play_script, shell
@@ -242,6 +244,20 @@ def test_retries_wait_as_long_as_the_server_asks(sandbox, monkeypatch, headers, 
     monkeypatch.setattr(meter, "sleep", waits.append)
     play_script("baseline", sandbox, [Status(429, headers=headers), FINISH])
     assert waits == [seconds]
+
+
+@both_providers
+def test_a_compressed_error_is_named_and_not_unpacked_whole(sandbox, model):
+    packed = gzip.compress(b"no such key" + b" " * 2**26)
+    play_script("baseline", sandbox, [FINISH], model=model)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InfrastructureError, match="HTTP 401: no such key"):
+            error = Status(401, packed, {"content-encoding": "gzip"})
+            play_script("baseline", sandbox, [error], model=model)
+        assert tracemalloc.get_traced_memory()[1] < 2**24
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_wait_longer_than_the_session_is_an_outage_at_once(sandbox):
