@@ -53,13 +53,21 @@ def _fields_of(model: type[BaseModel]) -> dict[str, tuple[str, Any]]:
 
 def _as_declared(value: Any, kind: Any, where: str) -> Any:
     """The value, with its keys or its keyword in the letter case that its type gives them."""
-    if isinstance(value, dict) and isinstance(kind, type) and issubclass(kind, BaseModel):
-        return Record(where, value)._named_for(kind, None)
+    if isinstance(value, dict) and (model := _model_in(kind)):
+        if get_origin(kind) is not dict:
+            return Record(where, value)._named_for(model, None)
+        return {key: _as_declared(item, model, f"{where}.{key}") for key, item in value.items()}
     if isinstance(value, list) and get_origin(kind) in (list, tuple):
         if (item_kind := get_args(kind)[0]) is str:
             return value
         return [_as_declared(item, item_kind, f"{where}.{n}") for n, item in enumerate(value)]
     return as_keyword(value, kind)
+
+
+def _model_in(kind: Any) -> type[BaseModel] | None:
+    """The model that `kind` is, may be, or maps names to."""
+    kinds = (kind, *get_args(kind)) if get_origin(kind) not in (list, tuple) else ()
+    return next((k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel)), None)
 
 
 def as_keyword(value: Any, kind: Any) -> Any:

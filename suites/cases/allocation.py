@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import yaml
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from fairtrial.suites.cases.authored import Authored, Text, require_known
+from fairtrial.suites.cases.authored import Text, require_known
 from fairtrial.suites.cases.case import SetName
 from fairtrial.suites.cases.storage import (
     parse_yaml,
@@ -17,7 +17,8 @@ from fairtrial.suites.cases.storage import (
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.readers import read_text
-from fairtrial.suites.records import Record, fold
+from fairtrial.suites.records import Record
+from fairtrial.suites.tasks import Frozen
 
 FILE = "allocation.yaml"
 DEFAULT_HALFWIDTH = 0.05
@@ -29,21 +30,19 @@ Z = 1.96
 MarkKind = Literal["scheduled", "out_of_scope"]
 
 
-class Mark(Authored):
-    kind: Annotated[
-        MarkKind, BeforeValidator(lambda word: fold(word) if type(word) is str else word)
-    ]
+class Mark(Frozen):
+    kind: MarkKind
     reason: Text
 
 
-class Cell(Authored):
+class Cell(Frozen):
     category: str
     set: SetName
     target: Annotated[int, Field(ge=0)]
     mark: Mark | None = None
 
 
-class Allocation(Authored):
+class Allocation(Frozen):
     format: Literal[1] = 1
     halfwidth: Annotated[float, Field(ge=HALFWIDTHS[0], le=HALFWIDTHS[1])]
     cells: tuple[Cell, ...]

@@ -1,14 +1,12 @@
-"""What a person types into a suite's files: keys in any spelling, ids and references."""
+"""What a person types into a suite's files: ids, text and references."""
 
 import re
 from collections.abc import Iterable
 from typing import Annotated
 
-from pydantic import AfterValidator, StringConstraints, model_validator
+from pydantic import AfterValidator, StringConstraints
 
 from fairtrial.suites.errors import InputError, suggestion
-from fairtrial.suites.records import fold
-from fairtrial.suites.tasks import Frozen
 
 
 def _checked_id(name: str) -> str:
@@ -19,20 +17,6 @@ def _checked_id(name: str) -> str:
 
 Id = Annotated[str, AfterValidator(_checked_id)]
 Text = Annotated[str, StringConstraints(pattern=r"\S")]
-
-
-class Authored(Frozen):
-    """Typed by a person, so its keys may be in any letter case, at any depth."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _folded_keys(cls, fields: object) -> object:
-        if not isinstance(fields, dict):
-            return fields
-        folded = {fold(str(key)): value for key, value in fields.items()}
-        if len(folded) < len(fields):
-            raise ValueError("a key is given twice, in different spellings")
-        return folded
 
 
 def valid_id(name: str, where: object) -> str:

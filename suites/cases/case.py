@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from fairtrial.suites.cases.authored import Authored, Id, Text
+from fairtrial.suites.cases.authored import Id, Text
 from fairtrial.suites.tasks import Frozen, digest
 
 SetName = Literal["error-finding", "quality-estimate"]
@@ -15,12 +15,12 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-class EndState(Authored):
+class EndState(Frozen):
     world: JsonValue
     output: str = ""
 
 
-class Provenance(Authored):
+class Provenance(Frozen):
     source: Text
     synthetic: bool
     export_id: str | None = None
@@ -62,7 +62,7 @@ class Drop(Frozen):
     reason: str = ""
 
 
-class Case(Authored):
+class Case(Frozen):
     format: Literal[1] = 1
     id: Id
     category: Id

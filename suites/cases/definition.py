@@ -4,23 +4,24 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from fairtrial.suites.cases.authored import Authored, Id
+from fairtrial.suites.cases.authored import Id
+from fairtrial.suites.tasks import Frozen
 
 
-class Category(Authored):
+class Category(Frozen):
     # How much of the traffic it is: a fraction, a percentage or a count.
     share: Annotated[float, Field(ge=0, allow_inf_nan=False)]
     simple: bool = False
 
 
-class FailureMode(Authored):
+class FailureMode(Frozen):
     description: str = ""
     monitor_only: bool = False
     # The code checks that catch it. A judge names its own failure mode.
     checks: tuple[str, ...] = ()
 
 
-class Definition(Authored):
+class Definition(Frozen):
     format: Literal[1] = 1
     seed: str | None = None
     observe: str | None = None

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from fairtrial.suites.cases.authored import Authored, Id
+from fairtrial.suites.cases.authored import Id
 from fairtrial.suites.cases.case import Case
 from fairtrial.suites.cases.question import Input, Question
 from fairtrial.suites.cases.storage import (
@@ -41,7 +41,7 @@ class Calibration(Frozen):
     shortfall: str | None = None
 
 
-class _Header(Authored):
+class _Header(Frozen):
     failure_mode: str
     inputs: Annotated[tuple[Input, ...], Field(min_length=1)]
 
