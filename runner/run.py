@@ -66,10 +66,10 @@ def plan_run(settings: Settings, say: Callable[[str], None]) -> Plan:
 
 
 def check_paid_models(plan: Plan) -> None:
-    if any(problem.key.judges for problem in plan.problems.values()):
+    if plan.judged:
         from fairtrial.runner.grading.judges import check_judges
 
-        check_judges(list(plan.problems.values()), plan.lineup, plan.settings)
+        check_judges(plan.judged, plan.lineup, plan.settings)
     if plan.settings.max_cost is not None:
         from fairtrial.runner.agent.pricing import has_price
 

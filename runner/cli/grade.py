@@ -17,6 +17,7 @@ from fairtrial.suites.errors import InputError
     groups.ENVIRONMENT,
     *("baseline", "test_timeout", "memory", "cpus", "max_disk", "jobs", "sandbox", "ray", "out"),
     *("cache_dir", "yes", "retry_excluded", "regrade", "method"),
+    *("judge_model", "base_url", "max_cost", "requests_per_minute"),
 )
 def command(
     settings: Settings,

@@ -60,9 +60,13 @@ class Plan:
     screen: bool = True
 
     @cached_property
+    def judged(self) -> list[Problem]:
+        return [problem for problem in self.problems.values() if problem.key.judges]
+
+    @cached_property
     def judge_calls(self) -> Mapping[tuple[str, int], int]:
         """For the whole run, counted by model and longest prompt."""
-        if not any(problem.key.judges for problem in self.problems.values()):
+        if not self.judged:
             return {}
         from fairtrial.runner.cases.spending import judge_calls
 

@@ -46,7 +46,8 @@ class Worker:
         self._screen = Screen(self.bench)
         self._grader = Grader(self.bench, self._screen)
         self._runtimes = Once[Runtime](capacity=256)
-        in_background(lambda: load_sdks(self._lineup.paid_models))
+        if not self._settings.regrade:
+            in_background(lambda: load_sdks(self._lineup.paid_models))
 
     def handle(self, job: Job) -> Result:
         with self._screen.station(job.problem, whole=self._assignment.screen) as station:
