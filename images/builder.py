@@ -20,7 +20,7 @@ from fairtrial.images.environment import (
     Runtime,
     RuntimeRecipe,
 )
-from fairtrial.images.layers import Layer, LayerStore, Workspace, assignments, script
+from fairtrial.images.layers import BUILD_SECONDS, Layer, LayerStore, Workspace, assignments, script
 from fairtrial.images.recipes import NOW, Recipe
 from fairtrial.suites.errors import TaskError
 from fairtrial.suites.files import write_atomically
@@ -78,13 +78,17 @@ class Builder:
         if record.exists() and record.stat().st_mtime > self._failures_since:
             stage, reason, log = json.loads(record.read_bytes())
             raise TaskError(stage, reason, log.encode())
+        started = time.monotonic()
         try:
             return self.store.build(layer, parent)
         except TaskError as error:
-            if error.stage == "install":
-                failure = [error.stage, error.reason, error.log.decode(errors="replace")]
+            stage, reason = error.stage, error.reason
+            if time.monotonic() - started >= BUILD_SECONDS:
+                reason = f"the {layer.kind} layer was not built within {BUILD_SECONDS:,} s"
+            if stage == "install":
+                failure = [stage, reason, error.log.decode(errors="replace")]
                 write_atomically(record, json.dumps(failure).encode())
-            raise
+            raise TaskError(stage, reason, error.log) from None
 
     def _for_files(self, task: Task, recipe: Recipe) -> Environment:
         named = task.image or recipe.image

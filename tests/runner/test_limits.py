@@ -1,9 +1,15 @@
-"""The limits of docs/reference.md, at their real size."""
+"""The limits of docs/reference.md, at their real size but for a build's hour."""
+
+import os
 
 import pytest
 from projects import BUGGY, FIX, write_agents, write_lines, write_task
 
 import fairtrial
+from fairtrial.images import builder, docker_layers, layers, local_layers
+from fairtrial.runner.settings import Settings
+from fairtrial.runner.working.bench import Bench
+from fairtrial.suites.errors import TaskError
 
 MIB = 2**20
 TEXT = "yes $(printf %0200d 1) | head -c"
@@ -63,3 +69,22 @@ def test_no_name_leads_out_of_the_runs_folder(tmp_path):
     fairtrial.grade("p.jsonl", **LOCAL)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "p.jsonl", "tasks"]
     assert len(list(tmp_path.glob("out/sessions/add/*/1/patch.diff"))) == 1
+
+
+@pytest.mark.parametrize(
+    "sandbox",
+    [
+        pytest.param("docker", marks=pytest.mark.docker),
+        pytest.param("local", marks=pytest.mark.isolated),
+    ],
+)
+def test_a_build_without_end_is_stopped_and_named(monkeypatch, sandbox):
+    for module in (builder, docker_layers, local_layers):
+        monkeypatch.setattr(module, "BUILD_SECONDS", 1)
+    script = layers.script
+    monkeypatch.setattr(
+        layers, "script", lambda name, *at: "sleep 600" if name == "endless" else script(name, *at)
+    )
+    settings = Settings(build_network=os.environ.get("FAIRTRIAL_TEST_NETWORK"))
+    with Bench(settings, kind=sandbox) as bench, pytest.raises(TaskError, match="within 1 s"):
+        bench.builder.image(layers.Layer("endless", None))

@@ -228,3 +228,9 @@ def test_a_stream_that_the_agent_walks_away_from_is_still_counted(send):
 
     played = send([(CHAT, STREAMED)], model, env={"PATIENCE": 0.3})
     assert played.budget.usages == [Usage(100, 10, 0)]
+
+
+def test_a_stream_without_end_is_cut_at_its_limit(send):
+    endless = Status(200, "data: " + "x" * 2**26, {"content-type": "text/event-stream"})
+    played = send([[CHAT, STREAMED]], lambda request: Say("ok") if request.is_control else endless)
+    assert played.answers == [[422, "the reply is over 64 MiB"]]

@@ -384,6 +384,14 @@ def test_a_benchmarks_install_step_cannot_replace_the_hidden_tests(trial):
     assert not task.grade({"setup.sh": setup}, screened=False).passed
 
 
+def test_a_parser_reads_both_ends_of_a_log_that_is_over_its_limit(trial):
+    noise = "yes $(printf %09999d 1) | head -n"
+    script = f"{noise} 300; echo PASSED {ADD}; {noise} 7000; echo PASSED last; {noise} 300\n"
+    task = scripted(trial, "sh work.sh", keeps=["last"], reference={"work.sh": script})
+    verdict = task.grade({"work.sh": script}, screened=False)
+    assert (verdict.passed, len(verdict.log) // 1024) == (True, 1024)
+
+
 def test_the_exit_status_is_the_test_commands_own_whatever_is_printed(trial):
     task = scripted(trial, "sh work.sh", keeps=[], reference={"work.sh": f"echo PASSED {ADD}\n"})
     forged = f"echo PASSED {ADD}; echo '>>>>> Test Exit Code: 0'; exit 1\n"
