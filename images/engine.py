@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 OWNER_LABEL = "fairtrial.owner"
 RUNTIME_LABEL = "fairtrial.runtime"
 _CONNECTIONS = 512
+_SILENCES = 5
 
 
 @contextmanager
@@ -38,6 +39,7 @@ def connect() -> "APIClient":
 @cache
 def _shared_client(named_host: str | None) -> "APIClient":
     api = _connect(named_host)
+    _bound_every_wait(api)
     if endpoint(api).startswith("unix:"):
         # The SDK would search the environment for a proxy on every request, and keep a pool of
         # connections for each URL, so that hardly any was used twice.
@@ -45,6 +47,12 @@ def _shared_client(named_host: str | None) -> "APIClient":
         api.trust_env, pool = False, adapter.get_connection(api.base_url)
         adapter.get_connection = lambda *_: pool
     return api
+
+
+def _bound_every_wait(api: Any) -> None:
+    """The SDK pulls, pushes and attaches with no timeout. Here a long silence ends those too."""
+    send, longest = api.send, _SILENCES * api.timeout
+    api.send = lambda request, **how: send(request, **how | {"timeout": how["timeout"] or longest})
 
 
 def _connect(named_host: str | None) -> "APIClient":

@@ -15,6 +15,7 @@ from fairtrial.suites.tasks import digest
 if TYPE_CHECKING:
     from git import Git
 
+STALL_SECONDS = 300
 DEFAULT_URL = "https://github.com/{owner}/{name}.git"
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 # Set by git around its hooks, and would send every command to the user's own repository.
@@ -111,7 +112,9 @@ def _git(folder: Path) -> "Git":
     from git import Git
 
     git = Git(folder)
-    git.update_environment(GIT_TERMINAL_PROMPT="0")
+    # By itself, git waits for ever on a server that has stalled.
+    patience = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": str(STALL_SECONDS)}
+    git.update_environment(GIT_TERMINAL_PROMPT="0", **patience)
     return git
 
 

@@ -109,8 +109,13 @@ class NodeActor:
             return error
 
     def begin(self, pickled: bytes) -> None:
-        for number, job in pickle.loads(pickled):
-            in_background(partial(self._do, number, job))
+        try:
+            for number, job in pickle.loads(pickled):
+                in_background(partial(self._do, number, job))
+        except Exception:
+            # Nobody awaits this call. Ending the stream has the driver give the node up for lost.
+            self.close()
+            raise
 
     def answer(self, number: int, granted: bool) -> None:
         self._account.answer(number, granted)

@@ -156,7 +156,14 @@ def _options() -> argparse.Namespace:
 
 
 def _kill_descendants(parent: psutil.Process) -> None:
-    for process in parent.children(recursive=True):
+    # Stopped first, so that none can start another between the listing and its end.
+    stopped: set[psutil.Process] = set()
+    while running := set(parent.children(recursive=True)) - stopped:
+        for process in running:
+            with suppress(psutil.Error):
+                process.suspend()
+        stopped |= running
+    for process in stopped:
         with suppress(psutil.Error):
             process.kill()
 

@@ -122,6 +122,20 @@ def test_another_version_or_token_is_refused_by_name(cli, tmp_path):
     assert "refused this RAY_AUTH_TOKEN" in wrong.stderr
 
 
+def test_a_node_that_cannot_take_its_jobs_is_lost_and_not_waited_for(cli, tmp_path):
+    (tmp_path / "faulty").mkdir()
+    (tmp_path / "faulty/sitecustomize.py").write_text(
+        "import sys\n"
+        "if 'default_worker' in ' '.join(sys.orig_argv):\n"
+        "    import fairtrial.runner.jobs as jobs\n"
+        "    jobs.Prepare.__setstate__ = lambda *_: 1 / 0\n"
+    )
+    with closing(NodeProcess(TOKEN | {"PYTHONPATH": str(tmp_path / "faulty")}, cpus=1)) as head:
+        options = ["--variants", "noop", "--limit", 1, "--trials", 1, "--sandbox", "local"]
+        done = cli("run", *options, "--ray", head.wait_until_up()[0], env=TOKEN)
+    assert (done.returncode, "was lost" in done.stderr) == (3, True), done.stderr
+
+
 def test_a_node_ends_whichever_thread_gets_the_signal():
     with closing(NodeProcess(TOKEN, cpus=1)) as node:
         folder, process = Path(node.wait_until_up()[1]), psutil.Process(node.process.pid)
@@ -166,7 +180,7 @@ def test_a_local_ray_keeps_to_loopback_and_to_the_cost_limit(tmp_path):
     with MockModel(mend_if_asked) as model:
         options = [*with_model(tmp_path, model), "--max-cost", "3", "--jobs", "1", "--out", "run"]
         command = [*watch, *FAIRTRIAL, "run", *options, "--ray", "local", "--cache-dir", "cache"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
     assert done.returncode == 3, done.stderr
     assert "--max-cost is reached" in done.stderr
     # A call costs a dollar.
