@@ -17,6 +17,7 @@ from fairtrial.images import engine
 from fairtrial.images.environment import Runtime
 from fairtrial.images.ownership import is_abandoned, remove_abandoned_folders, this_owner
 from fairtrial.runner.sandbox.disk_watch import DiskWatch
+from fairtrial.runner.sandbox.polling import deadline_in, is_ready
 from fairtrial.runner.sandbox.protocol import (
     MAX_FILE_ON_DISK,
     MAX_PROCESSES,
@@ -55,14 +56,13 @@ class DockerStream:
     def __init__(self, attached: Any) -> None:
         self._attached = attached
         self._socket: socket.socket = getattr(attached, "_sock", attached)
-        self._poll = select.poll()
-        self._poll.register(self._socket, select.POLLIN)
         self._buffer = bytearray()
 
     def send(self, data: bytes) -> None:
         self._socket.sendall(data)
 
     def receive(self, timeout: float | None = None) -> bytes:
+        deadline = deadline_in(timeout)
         while True:
             if len(self._buffer) >= _FRAME.size:
                 source, size = _FRAME.unpack_from(self._buffer)
@@ -72,8 +72,8 @@ class DockerStream:
                     if source == _STDOUT and payload:
                         return payload
                     continue
-            if not self._poll.poll(None if timeout is None else timeout * 1000):
-                raise TimeoutError
+            if not is_ready(self._socket, select.POLLIN, deadline):
+                continue
             try:
                 chunk = self._socket.recv(2**18)
             except OSError:

@@ -1,13 +1,13 @@
 """Sandboxes without an engine: under bubblewrap, or failing that in a plain temporary folder."""
 
 import dataclasses
+import io
 import os
 import secrets
 import select
 import shlex
 import subprocess
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from fairtrial.images import bubblewrap
@@ -18,6 +18,7 @@ from fairtrial.images.ownership import (
     remove_folder,
 )
 from fairtrial.runner.sandbox.disk_watch import DiskWatch
+from fairtrial.runner.sandbox.polling import STALL_SECONDS, deadline_in, is_ready
 from fairtrial.runner.sandbox.protocol import (
     MAX_FILE_ON_DISK,
     MAX_PROCESSES,
@@ -36,29 +37,32 @@ _STREAMS_DIR = "/run/fairtrial-streams"
 
 class PipeStream:
     def __init__(self, incoming: int, outgoing: int) -> None:
-        self._incoming = open(incoming, "rb", buffering=0)  # noqa: SIM115
-        self._outgoing = open(outgoing, "wb")  # noqa: SIM115
+        for descriptor in (incoming, outgoing):
+            os.set_blocking(descriptor, False)
+        self._incoming, self._outgoing = io.FileIO(incoming, "r"), io.FileIO(outgoing, "w")
 
     def send(self, data: bytes) -> None:
+        left, deadline = memoryview(data), deadline_in(STALL_SECONDS)
         try:
-            self._outgoing.write(data)
-            self._outgoing.flush()
+            while left:
+                if sent := self._outgoing.write(left):
+                    left, deadline = left[sent:], deadline_in(STALL_SECONDS)
+                else:
+                    is_ready(self._outgoing, select.POLLOUT, deadline)
         except ValueError:
             raise BrokenPipeError from None
 
     def receive(self, timeout: float | None = None) -> bytes:
+        deadline = deadline_in(timeout)
         try:
-            poll = select.poll()
-            poll.register(self._incoming, select.POLLIN)
-            if not poll.poll(None if timeout is None else timeout * 1000):
-                raise TimeoutError
-            return self._incoming.read(2**18) or b""
+            while (chunk := self._incoming.read(2**16)) is None:
+                is_ready(self._incoming, select.POLLIN, deadline)
         except ValueError:
             return b""
+        return chunk
 
     def close(self) -> None:
-        with suppress(OSError):
-            self._outgoing.close()
+        self._outgoing.close()
         self._incoming.close()
 
 

@@ -10,7 +10,9 @@
 # Short commands are served by builtins alone, since starting a program costs more than all the rest.
 # Nothing is sent while a request is served, so a read of the input ends only with the driver.
 exec 2>/dev/null
-_workdir=$1 _lifetime=$2 _isolated=$3 _count=0 _groups= _setup= _pipe= _locale=${LC_ALL-}
+_workdir=$1 _lifetime=$2 _isolated=$3 _groups= _setup= _pipe= _locale=${LC_ALL-}
+# A shell that is started again must not meet the files of the one before.
+_count=$((RANDOM << 30 | RANDOM << 15))
 set --
 set -m
 # A locale that was loaded here need not be read from a dozen files again by every command.
@@ -19,11 +21,11 @@ LC_ALL=${LANG:-C}
 LC_ALL=C
 _hung_up=75 _killed=137
 
-# Reads under $1 bytes, with `read`'s further options, and succeeds if that was all there is.
+# Reads under $1 bytes within a second, with `read`'s further options, and succeeds if that was all.
 # A variable cannot hold a NUL, so they are kept as the pieces between NULs.
 _take() {
-  local got room
-  while _text= && ((room = $1 - _total, room > 0 && ${#_pieces[@]} < 64)); do
+  local got room began=$SECONDS
+  while _text= && ((room = $1 - _total, room > 0 && ${#_pieces[@]} < 64 && SECONDS == began)); do
     IFS= read -r -d '' -n "$room" "${@:2}" _text
     ((got = $?, _total += ${#_text}))
     ((got == 0 && ${#_text} < room)) || return $((got != 1))
@@ -71,36 +73,27 @@ _sweep() {
   for old in "$FAIRTRIAL_SCRATCH"/.output*; do [ -f "$old" ] && : >"$old"; done
 }
 
-_run() {
-  local job copier patience=5 file=$FAIRTRIAL_SCRATCH/.output$((++_count))
-  [ -n "$_setup" ] || [ ! -f "$FAIRTRIAL_PRIVATE/env.sh" ] ||
-    IFS= read -r -d '' _setup <"$FAIRTRIAL_PRIVATE/env.sh"
-  # Were the output a file, a program that opened /dev/stderr would empty it.
-  [ -p "$_pipe" ] || { _pipe=$file.$RANDOM.pipe; mkfifo -m 622 "$_pipe"; } || exit 1
+# Were the output a file, a program that opened /dev/stderr would empty it.
+_open_pipe() {
+  [ -p "$_pipe" ] || { _pipe=$_file.pipe; mkfifo -m 622 "$_pipe"; } || exit 1
   exec 5<>"$_pipe" 3<"$_pipe" 4>"$_pipe" 5>&- || exit 1
-  (
-    exec 3<&- 4>&-
-    [ "$_verb" = run ] || exec 2>"$file.errors"
-    unset _nonce _closing LC_ALL job copier patience file
-    [ -z "$_locale" ] || export LC_ALL=$_locale
-    eval "$_setup" >&2
-    cd "$_workdir" 2>/dev/null || cd "$FAIRTRIAL_SCRATCH"
-    eval "$_command"
-  ) <"$_input" >&4 2>&4 &
-  job=$!
-  exec 4>&-
+}
 
-  # Before bash 5.2, a read that times out can drop a byte.
+# Sees the job $1 to its end, and prints its output.
+_collect() {
+  local copier patience=5
   _pieces=() _text=
+  # Before bash 5.2, a read that times out can drop a byte.
   if ((BASH_VERSINFO * 100 + BASH_VERSINFO[1] < 502)) ||
     ! _take $((_cap < 1024 ? _cap + 1 : 1024)) -u 3 -t 0.25; then
-    (_give && cat; exit) <&3 >>"$file" &
+    : >"$_file"
+    (_give && cat; exit) <&3 >>"$_file" &
     copier=$!
   fi
   exec 3<&-
-  _await "$job" "$_timeout" "-$job"
+  _await "$1" "$_timeout" "-$1"
   _status=$?
-  kill -0 -- "-$job" && _groups="$_groups -$job" patience=1
+  kill -0 -- "-$1" && _groups="$_groups -$1" patience=1
   if [ -n "$copier" ]; then
     _await "$copier" "$patience" "$copier"
     case $? in
@@ -112,13 +105,13 @@ _run() {
   fi
 
   if [ "$_verb" = query ] && ((_status)); then
-    _give_file "$file.errors"
+    _give_file "$_file.errors"
   elif [ -n "$copier" ]; then
-    _give_file "$file"
+    _give_file "$_file"
   else
     _give
   fi
-  [ -z "$copier" ] || : >"$file"
+  [ -z "$copier" ] || : >"$_file"
 }
 
 while :; do
@@ -134,7 +127,26 @@ while :; do
   read -r _closing || break
   [ "$_closing" = "$_nonce" ] || exit 1
 
-  if [ "$_verb" = sweep ]; then _sweep; else _run; fi
+  if [ "$_verb" = sweep ]; then
+    _sweep
+  else
+    [ -n "$_setup" ] || [ ! -f "$FAIRTRIAL_PRIVATE/env.sh" ] ||
+      IFS= read -r -d '' _setup <"$FAIRTRIAL_PRIVATE/env.sh"
+    _file=$FAIRTRIAL_SCRATCH/.output$((++_count))
+    _open_pipe
+    (
+      exec 3<&- 4>&-
+      [ "$_verb" = run ] || exec 2>"$_file.errors"
+      unset _nonce _closing LC_ALL
+      unset -f _take _give _await _give_file _sweep _open_pipe _collect
+      [ -z "$_locale" ] || export LC_ALL=$_locale
+      eval "$_setup" >&2
+      cd "$_workdir" 2>/dev/null || cd "$FAIRTRIAL_SCRATCH"
+      eval "$_command"
+    ) <"$_input" >&4 2>&4 &
+    exec 4>&-
+    _collect $!
+  fi
   ((_size)) && : >"$_input"
   printf '\n%s %s %s\n' "$_nonce" "$_status" "$((_total))"
 done

@@ -2,12 +2,14 @@
 
 import hashlib
 import random
+from concurrent.futures import wait
 from contextlib import closing
 
 import pytest
 
 from fairtrial.images.environment import WORKDIR
 from fairtrial.runner.sandbox.protocol import SandboxSpec
+from fairtrial.runner.threads import in_background
 
 
 def receive(stream, size):
@@ -51,6 +53,14 @@ class Conformance:
     def test_a_command_that_closes_its_outputs_is_still_awaited_and_timed(self, sandbox):
         assert sandbox.exec("exec >&- 2>&-; sleep 0.4; exit 4").status == 4
         assert sandbox.exec("exec >&- 2>&-; sleep 60", timeout=1).timed_out
+
+    def test_a_trickle_does_not_put_the_timeout_off(self, sandbox):
+        trickle = "for n in {1..40}; do printf '\\0'; sleep 0.2; done"
+        assert sandbox.exec(trickle, timeout=1).timed_out
+
+    def test_a_command_runs_as_in_a_plain_shell(self, sandbox):
+        done = sandbox.exec("declare -F; echo ${FUNCNAME-none}; no-such-program")
+        assert done.text.startswith("none\nbash: ")
 
     def test_output_that_trickles_arrives_whole(self, sandbox):
         done = sandbox.exec("for n in {1..40}; do printf '%s\\0' $n; sleep 0.01; done; sleep 0.3")
@@ -132,6 +142,18 @@ class Conformance:
             sandbox.exec(attack, timeout=5)
             sandbox.exec("true")
             assert sandbox.read("work") == b"kept"
+
+    def test_a_new_shell_gives_nothing_of_the_old_ones_output(self, sandbox):
+        sandbox.write("work", b"x" * 2000)
+        sandbox.exec("echo stale; sleep 0.4; kill -9 $$", timeout=5)
+        assert {sandbox.read("work") for _ in range(5)} == {b"x" * 2000}
+
+    def test_a_stream_can_be_closed_while_nothing_takes_what_it_sends(self, sandbox):
+        stream = sandbox.stream("sleep 600")
+        sending = in_background(lambda: stream.send(b"x" * 2**26))
+        assert not wait([sending], 0.3).done
+        in_background(stream.close).result(60)
+        assert isinstance(sending.exception(60), OSError)
 
     def test_the_hosts_environment_stays_outside(self, backend, image, monkeypatch):
         monkeypatch.setenv("OPENAI_API_KEY", "not-for-the-sandbox")

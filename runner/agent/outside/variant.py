@@ -148,7 +148,8 @@ class OutsideAgent:
             env=env,
             max_output=MAX_AGENT_OUTPUT,
         )
-        printed, _, closing = done.text.partition(separator)
+        printed, _, rest = done.text.partition(separator)
+        closing = rest.partition(separator)[0]
         budget.record("output", text=printed, status=done.status)
         # A running command's deadline cannot be moved to give back the time lost to waiting.
         if done.timed_out and budget.seconds_left > budget.timeout / 10:

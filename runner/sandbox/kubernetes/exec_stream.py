@@ -8,7 +8,6 @@ import select
 import socket
 import ssl
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -16,13 +15,14 @@ from typing import Any, TypeVar
 from websocket import ABNF, WebSocketException
 from websocket._abnf import frame_buffer
 
+from fairtrial.runner.sandbox.polling import STALL_SECONDS, deadline_in, is_ready
+
 Value = TypeVar("Value")
 
 # Each message begins with its channel.
 _STDIN, _STDOUT, _STATUS, _RESIZE = b"\0", b"\1", b"\3", b"\4"
 # The API server resets the connection on frames of some tens of megabytes.
 _FRAME_BYTES = 2**18
-_STALL_SECONDS = 300.0
 
 
 class ExecStream:
@@ -43,7 +43,7 @@ class ExecStream:
                 self._write(_STDIN + data[start : start + _FRAME_BYTES])
 
     def receive(self, timeout: float | None = None) -> bytes:
-        self._deadline = None if timeout is None else time.monotonic() + timeout
+        self._deadline = deadline_in(timeout)
         while True:
             try:
                 frame = self._frames.recv_frame()
@@ -78,7 +78,7 @@ class ExecStream:
     def _write(self, message: bytes) -> None:
         left = memoryview(ABNF.create_frame(message, ABNF.OPCODE_BINARY).format())
         while left:
-            deadline = time.monotonic() + _STALL_SECONDS
+            deadline = deadline_in(STALL_SECONDS)
             sent = self._when_ready(lambda: self._socket.send(left), select.POLLOUT, deadline)  # noqa: B023
             left = left[sent:]
 
@@ -89,13 +89,7 @@ class ExecStream:
 
     def _when_ready(self, call: Callable[[], Value], event: int, deadline: float | None) -> Value:
         while True:
-            poll = select.poll()
-            with self._calling:
-                with suppress(BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
-                    return call()
-                poll.register(self._socket, event)
-            left = 1.0 if deadline is None else deadline - time.monotonic()
-            if left <= 0:
-                raise TimeoutError
-            # Bounded, since another thread may close the socket meanwhile.
-            poll.poll(min(left, 1.0) * 1000)
+            not_yet = suppress(BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+            with self._calling, not_yet:
+                return call()
+            is_ready(self._socket, event, deadline)

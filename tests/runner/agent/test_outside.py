@@ -234,3 +234,8 @@ def test_a_stream_without_end_is_cut_at_its_limit(send):
     endless = Status(200, "data: " + "x" * 2**26, {"content-type": "text/event-stream"})
     played = send([[CHAT, STREAMED]], lambda request: Say("ok") if request.is_control else endless)
     assert played.answers == [[422, "the reply is over 64 MiB"]]
+
+
+def test_what_an_agent_left_printing_is_no_part_of_its_closing_message(command):
+    noise = "(while :; do echo noise; sleep 0.02; done) &"
+    assert command(f'{noise} echo Done. >"$FAIRTRIAL_OUTPUT_FILE"').ending.output == "Done."

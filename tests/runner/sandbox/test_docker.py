@@ -65,7 +65,7 @@ class TestDocker(Conformance):
 
 
 def test_a_sandbox_ends_by_its_own_deadline(backend, image):
-    sandbox = backend.open(SandboxSpec(image, "/", 2**28, 1, lifetime=2))
+    sandbox = backend.open(SandboxSpec(image, "/", 2**28, 1, lifetime=5))
     assert backend.api.wait(sandbox.container, timeout=60)["StatusCode"] == shell.HUNG_UP
 
 

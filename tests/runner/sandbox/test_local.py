@@ -1,4 +1,7 @@
+import fcntl
+import os
 import socket
+from concurrent.futures import wait
 from contextlib import closing
 from pathlib import Path
 
@@ -7,7 +10,8 @@ from conformance import Conformance
 
 import fairtrial.suites
 from fairtrial.images import bubblewrap
-from fairtrial.runner.sandbox.local import LocalBackend
+from fairtrial.runner.sandbox.local import LocalBackend, PipeStream
+from fairtrial.runner.threads import in_background
 
 
 class TestPlainFolder(Conformance):
@@ -38,3 +42,15 @@ class TestBubblewrap(TestPlainFolder):
     @pytest.mark.skipif(not bubblewrap.counts_own_processes(), reason="the kernel is too old")
     def test_processes_are_limited(self, sandbox):
         assert sandbox.exec("ulimit -u 9999 2>&- || ulimit -u").text == "2048\n"
+
+
+def test_a_wait_ends_though_the_closed_pipes_number_is_used_again():
+    (incoming, theirs), (unread, outgoing), (quiet, held) = os.pipe(), os.pipe(), os.pipe()
+    stream = PipeStream(incoming, outgoing)
+    receiving = in_background(stream.receive)
+    assert not wait([receiving], 0.1).done
+    stream.close()
+    reused = fcntl.fcntl(quiet, fcntl.F_DUPFD_CLOEXEC, incoming)
+    assert receiving.result(60) == b""
+    for descriptor in (theirs, unread, quiet, held, reused):
+        os.close(descriptor)
