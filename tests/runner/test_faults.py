@@ -131,7 +131,7 @@ def test_ctrl_c_clears_up_and_a_second_driver_is_refused(cli, tmp_path):
 
 @pytest.mark.docker
 def test_a_container_removed_under_a_session_is_run_again(tmp_path):
-    with started(tmp_path, arguments(tmp_path, "docker", f"sleep 2; {FIX}", trials=2)) as process:
+    with started(tmp_path, arguments(tmp_path, "docker", f"sleep 5; {FIX}", trials=2)) as process:
         engine.connect().remove_container(wait_for(lambda: running_the_agent(process)), force=True)
         assert process.wait() == 0
     assert_all_passed_once(tmp_path, 2)

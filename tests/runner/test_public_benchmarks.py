@@ -5,6 +5,7 @@ import json
 import tarfile
 
 import pytest
+from filelock import FileLock
 from projects import (
     BUGGY,
     FILES,
@@ -53,7 +54,10 @@ def base(tmp_path_factory):
     """Builds an image that, like the early official ones, still holds the later commits."""
     folder, api = tmp_path_factory.mktemp("official"), engine.connect()
     base = make_repository(folder)
-    if not api.images(OFFICIAL_NAME):
+    # Two workers that both built it would move its tag under each other.
+    with FileLock(tmp_path_factory.getbasetemp().parent / "official.lock"):
+        if api.images(OFFICIAL_NAME):
+            return base
         buffer = io.BytesIO()
         with tarfile.open(fileobj=buffer, mode="w") as archive:
             archive.add(folder / "calc", "testbed")

@@ -197,11 +197,15 @@ def test_a_skip_or_expected_failure_counts_only_where_the_reference_had_it(trial
         assert (verdict.passed, verdict.reason) == (False, f"{ADD}: {status}")
 
 
-def test_a_crash_or_a_hang_is_the_patchs_own_failure(trial):
-    task = trial(test_timeout=4)
+def test_a_crash_is_the_patchs_own_failure(trial):
+    task = trial()
     assert "no test results" in task.grade({"calc.py": "def (\n"}).reason
     assert "no test results (exit 0)" in task.grade({"calc.py": "import os; os._exit(0)\n"}).reason
-    assert "did not end" in task.grade({"calc.py": "import time; time.sleep(99)\n"}).reason
+
+
+def test_a_hang_is_the_patchs_own_failure(trial):
+    task = by_script(trial, "sh work.sh\n", reference={"work.sh": ""}, test_timeout=2)
+    assert "did not end" in task.grade({"work.sh": "sleep 99\n"}).reason
 
 
 def test_two_tests_with_one_name_are_told_apart_by_file(trial):
