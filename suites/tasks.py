@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 MAX_NAME_LENGTH = 200
 _MAX_FILE_NAME_BYTES = 255
@@ -113,7 +113,7 @@ class CaseGroup(Frozen):
 
     category: str
     set: Literal["error-finding", "quality-estimate"]
-    share: float = 0.0
+    share: float = Field(0.0, ge=0, allow_inf_nan=False)
     screened: bool = False
 
 

@@ -13,7 +13,7 @@ from fairtrial.suites.readers import json_records
 PROFILE_FILE = Path(".fairtrial", "profile.json")
 
 
-class Profile(BaseModel, defer_build=True):
+class Profile(BaseModel, defer_build=True, extra="allow"):
     model: str
     off: list[str]
 

@@ -95,6 +95,11 @@ def _rows(results: Results) -> Iterator[dict[str, Any]]:
 def _unfinished(results: Results) -> dict[str, int]:
     """The sessions planned for each variant that lacks some, lest its export look complete."""
     present = Counter(results.column("variant"))
+    if absent := [name for name in results.variants if not present[name]]:
+        raise InputError(
+            f"{listed(absent)} has no session yet, and an export without it would look complete; "
+            "finish the run, or choose the others with --variants"
+        )
     return {name: planned for name, planned in results.planned.items() if planned > present[name]}
 
 
@@ -105,4 +110,7 @@ def _says_something(value: Any) -> bool:
 def _cell(value: Any) -> Any:
     if isinstance(value, str):
         return printable(FORMULA.sub("'", value))
-    return json.dumps(value) if isinstance(value, (dict, list, tuple)) else value
+    if isinstance(value, (dict, list, tuple)):
+        # Where the semicolon is the separator, what follows one could start a formula.
+        return json.dumps(value).replace(";", "\\u003b")
+    return value

@@ -5,9 +5,9 @@ from fairtrial.runner.report.caveats import unlike_conditions
 from fairtrial.runner.report.model import Gate, GateCheck, Totals
 from fairtrial.runner.report.phrases import count, listed
 from fairtrial.runner.report.results import Results
-from fairtrial.runner.report.sample import Arrays, Sample
+from fairtrial.runner.report.sample import Arrays, Sample, TaskMeans
 from fairtrial.runner.settings import Settings
-from fairtrial.stats.intervals import DIFFERENCE
+from fairtrial.stats.intervals import DIFFERENCE, Integers
 from fairtrial.stats.paired import Method
 
 # Keeps a loss of exactly the tolerance from exceeding it by a rounding error.
@@ -25,18 +25,22 @@ def check_gate(results: Results, totals: Totals, saved: Results, settings: Setti
         # An agent must not slip through by breaking the check instead of failing it.
         side.excluded = side.excluded & ~side.in_scope("patch")
 
+    partners = _partners(results, saved)
     checks = [
         _check(
-            name, new.sample(name).within(counted), old.sample(name).within(was_counted), settings
+            name,
+            new.sample(name).within(counted),
+            old.sample(partners[name]).within(was_counted),
+            settings,
         )
-        if name in saved.variants
+        if name in partners
         else GateCheck(name, "ok", "The saved run lacks this variant, so it was not compared.")
         for name in results.variants
     ]
     notes = list(unlike_conditions([run for run, _ in saved.runs + results.runs]))
     if any(saved.column("simulated")):
         notes.append("The saved run used a SIMULATED MODEL.")
-    if dropped := [name for name in saved.variants if name not in results.variants]:
+    if dropped := [name for name in saved.variants if name not in partners.values()]:
         notes.append(f"Only in the saved run: {', '.join(dropped)}.")
     if changed:
         notes.append(f"Left out, because their content changed: {listed(changed)}.")
@@ -49,12 +53,27 @@ def check_gate(results: Results, totals: Totals, saved: Results, settings: Setti
         for check in checks
         if check.tasks
         and _is_thin(
-            new.everything(check.variant).within(counted),
-            old.everything(check.variant).within(was_counted),
+            new.before_stopping(check.variant).within(counted),
+            old.before_stopping(partners[check.variant]).within(was_counted),
             check.tasks,
         )
     ]
-    return Gate(str(settings.gate), checks, notes, *_result(checks, totals, thin))
+    doubt = f"exclusions took over a fifth of {listed(thin)}" if thin else None
+    in_both = len(tasks) - len(one_sided)
+    if in_both / 2 < len(changed) < in_both:
+        doubt = f"{len(changed):,} of the {in_both:,} tasks in both runs have changed, over half"
+    return Gate(str(settings.gate), checks, notes, *_result(checks, totals, doubt))
+
+
+def _partners(results: Results, saved: Results) -> dict[str, str]:
+    """Each variant's name in the saved run. Here it may have been named after its source."""
+    own = {name: original for names in results.names for original, name in names.items()}
+    return {
+        name: partner
+        for name in results.variants
+        for partner in (own[name], name)
+        if partner in saved.variants
+    }
 
 
 def _is_thin(new: Sample, old: Sample, compared: int) -> bool:
@@ -87,8 +106,12 @@ def _check(name: str, new: Sample, old: Sample, settings: Settings) -> GateCheck
             f"A solved task takes {cost.value:.0%} more tokens, over the "
             f"{settings.gate_cost:g}% allowed."
         )
-    if len(old.spending("tokens").values) and not len(new.spending("tokens").values):
-        unchecked = "Only the saved run has token counts, so cost was not compared."
+    spent, spent_before = new.spending("tokens"), old.spending("tokens")
+    ours, theirs = spent.shared_with(spent_before), spent_before.shared_with(spent)
+    if ours.values.any() and theirs.values.any() and theirs.solved.any() and not ours.solved.any():
+        failures.append("It spent tokens and solved nothing, so a solved task's cost has no bound.")
+    if _lacks_counts(spent, spent_before, new.graded.tasks):
+        unchecked = "Over a fifth of its tasks lack token counts, so their cost was not compared."
         (failures if settings.gate_strict else warnings).append(unchecked)
     if settings.gate_strict and -delta.low > tolerance:
         failures.append(f"--gate-strict needs a drop over {settings.gate_tol:g} to be ruled out.")
@@ -99,7 +122,13 @@ def _check(name: str, new: Sample, old: Sample, settings: Settings) -> GateCheck
     return GateCheck(name, "warning" if warnings else "ok", note, len(differences), delta, cost)
 
 
-def _result(checks: list[GateCheck], totals: Totals, thin: list[str]) -> tuple[str, int]:
+def _lacks_counts(new: TaskMeans, old: TaskMeans, graded: Integers) -> bool:
+    """A count of zero, where the saved run spent tokens, is an agent that went unmetered."""
+    wanted = {*old.tasks[old.values > 0]} & {*graded}
+    return len(wanted - {*new.tasks[new.values > 0]}) * 5 > len(wanted)
+
+
+def _result(checks: list[GateCheck], totals: Totals, doubt: str | None) -> tuple[str, int]:
     wanted = totals.planned - totals.saved
     missing = wanted - totals.passed - totals.failed
     if missing * 5 > wanted:
@@ -107,8 +136,8 @@ def _result(checks: list[GateCheck], totals: Totals, thin: list[str]) -> tuple[s
         return f"The gate cannot decide: {why}.", 3
     if failed := [check.variant for check in checks if check.status == "FAIL"]:
         return f"The gate failed for {listed(failed)}.", 1
-    if thin:
-        return f"The gate cannot decide: exclusions took over a fifth of {listed(thin)}.", 3
+    if doubt:
+        return f"The gate cannot decide: {doubt}.", 3
     if any(check.status == "no data" for check in checks):
         return "The gate cannot decide: there is no task in common.", 2
     if not any(check.tasks for check in checks):

@@ -59,6 +59,8 @@ def describe_plan(
     noise = Noise()
     if settings.pilot:
         pilot = Arrays(load(settings.pilot))
+        if pilot.excluded.all():
+            raise InputError(f"--pilot: {settings.pilot} has no graded session")
         noise = _pilot_noise(pilot)
         lines += _pilot_cost(pilot, list(variants), sessions)
     design = (

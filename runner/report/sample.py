@@ -63,19 +63,21 @@ class Arrays:
     def everything(self, variant: str) -> "Sample":
         return Sample(self, self._positions[variant])
 
-    def sample(self, variant: str) -> "Sample":
-        """Without tasks that failed for everyone, and sessions that ended after an early stop."""
-        sample = self.everything(variant).within(self._usable)
-        stop = self.last_look(variant)
+    def before_stopping(self, variant: str) -> "Sample":
+        """Without the sessions that ended after an early stop."""
+        sample, stop = self.everything(variant), self.last_look(variant)
         return sample.up_to(stop) if stop else sample
+
+    def sample(self, variant: str) -> "Sample":
+        """Of those, the ones on tasks that did not fail for everyone."""
+        return self.before_stopping(variant).within(self._usable)
 
     def last_look(self, variant: str) -> Stop | None:
         """Where `--stop-early` ended a variant. A baseline ends with its last comparison."""
-        stops = self.results.stops
-        if variant in stops or not stops:
-            return stops.get(variant)
+        if variant in self.results.stops:
+            return self.results.stops[variant]
         for source, names in zip(self.results.sources, self.results.names, strict=True):
-            if variant in names.values() and 0 < len(source.stops) == len(source.planned) - 1:
+            if 0 < len(source.stops) == len(source.planned) - 1 and variant in names.values():
                 return max(source.stops.values(), key=lambda stop: stop.sessions)
         return None
 

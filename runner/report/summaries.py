@@ -136,7 +136,8 @@ def _mean(values: Floats) -> float | None:
 
 
 def _leaderboard(sample: Sample, instances: int | None) -> Leaderboard | None:
-    if not instances:
+    # More tasks than that are not one benchmark's, as when runs on two of them are pooled.
+    if not instances or len(sample.tasks) > instances:
         return None
     counts = sample.counts(sample.tasks).counting_exclusions(as_passes=False)
     resolved = float((counts.passed / counts.graded).sum())

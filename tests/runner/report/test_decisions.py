@@ -1,3 +1,4 @@
+import io
 import json
 
 import pytest
@@ -6,7 +7,7 @@ from made_runs import changed, one_line, rows_of, write_lines, write_run
 import fairtrial
 from fairtrial.runner.agent.profile import PROFILE_FILE, guards_off
 from fairtrial.runner.report.conclude import check_decisions, conclude
-from fairtrial.runner.report.export import write_jsonl
+from fairtrial.runner.report.export import write_csv, write_jsonl
 from fairtrial.runner.report.plan import plan
 from fairtrial.runner.settings import Settings
 from fairtrial.suites.tasks import CaseGroup
@@ -14,6 +15,10 @@ from fairtrial.suites.tasks import CaseGroup
 
 def full(passes, fails=0, excluded=0, variant="full", tokens=100, **fields):
     return rows_of(variant, "p " * passes + "f " * fails + "x " * excluded, tokens=tokens, **fields)
+
+
+def with_changed_tasks(rows, number):
+    return changed(rows, lambda row: row in rows[:number], task_hash="other")
 
 
 @pytest.fixture
@@ -42,6 +47,10 @@ def gate(tmp_path):
         (full(50), full(41, excluded=9, scope="patch"), {}, "FAIL", 1),
         (full(5, task_hash="a"), full(5, task_hash="b"), {}, "no data", 2),
         (full(5, variant="other"), full(5), {}, "ok", 2),
+        (full(4, 9), full(0, 13), {}, "FAIL", 1),
+        (full(0, 13), full(0, 13), {}, "ok", 0),
+        (full(10, task_hash="a"), with_changed_tasks(full(10, task_hash="a"), 5), {}, "ok", 0),
+        (full(10, task_hash="a"), with_changed_tasks(full(10, task_hash="a"), 6), {}, "ok", 3),
     ],
 )
 def test_the_gate(gate, old, new, options, status, exit_status):
@@ -145,8 +154,11 @@ def test_a_gate_that_exclusions_left_little_to_compare_does_not_pass(gate, old, 
     assert gate(old, new).exit_status == 3
 
 
-def test_a_cost_that_cannot_be_compared_is_said(gate):
-    (check,) = gate(full(13), full(13, tokens=None)).gate.checks
+@pytest.mark.parametrize(
+    "new", [full(13, tokens=None), full(13, tokens=0), full(10) + full(13, tokens=None)[10:]]
+)
+def test_a_cost_that_cannot_be_compared_is_said(gate, new):
+    (check,) = gate(full(13), new).gate.checks
     assert (check.status, "cost was not compared" in check.note) == ("warning", True)
 
 
@@ -168,3 +180,72 @@ def test_early_stopping_gives_no_verdict_on_a_pair_that_it_did_not_watch(tmp_pat
     options = {"variants": ("all",), "stop_early": True, "profile_out": tmp_path / "p.json"}
     with pytest.raises(fairtrial.InputError, match="--baseline full"):
         check_decisions(Settings(**options))
+
+
+def test_a_variant_named_after_its_source_is_still_gated(tmp_path):
+    saved = write_lines(tmp_path / "old.jsonl", full(30))
+    runs = write_run(tmp_path / "a", full(0, 30)), write_run(tmp_path / "b", full(1))
+    gate = conclude(fairtrial.load(*runs), Settings(gate=saved)).gate
+    assert [(each.variant, each.status) for each in gate.checks] == [
+        ("a/full", "FAIL"),
+        ("b/full", "ok"),
+    ]
+    assert not any("Only in the saved run" in note for note in gate.notes)
+
+
+@pytest.mark.parametrize("chosen", [(), ("a",)])
+def test_sessions_that_ended_after_an_early_stop_do_not_trouble_the_gate(tmp_path, chosen):
+    first = [f"t{n:03}" for n in range(10)]
+    stop = {"baseline": "a", "reason": "better", "boundary": 3.0, "rounds": 0, "next_round": first}
+    rows = full(0, 14, variant="a") + full(14, variant="b")
+    stopped = {"b": stop | {"sessions": 10, "saved": 60}}
+    run = write_run(tmp_path / "run", rows, stopped=stopped, trials=5)
+    saved = write_lines(tmp_path / "old.jsonl", rows)
+    report = conclude(fairtrial.load(run).only(chosen), Settings(gate=saved))
+    assert (report.exit_status, report.totals.saved) == (0, report.totals.not_run)
+
+
+def test_an_export_cannot_lose_a_variant_that_has_not_run(tmp_path):
+    planned = {name: {"definition": {}} for name in ("full", "waiting")}
+    results = fairtrial.load(write_run(tmp_path / "run", full(3), variants=planned))
+    for write in (write_jsonl, write_csv):
+        with pytest.raises(fairtrial.InputError, match="waiting has no session"):
+            write(results, io.StringIO())
+
+
+def test_no_formula_starts_inside_a_nested_cell(tmp_path):
+    rows = full(0, 1, failed_tests=("t[a;=2+2]",))
+    with (tmp_path / "t.csv").open("w") as out:
+        write_csv(fairtrial.load(write_run(tmp_path / "run", rows)), out)
+    assert ";" not in (tmp_path / "t.csv").read_text()
+    assert fairtrial.load(tmp_path / "t.csv").rows[0].failed_tests == ("t[a;=2+2]",)
+
+
+def table_with(folder, **fields):
+    (folder / "t.json").write_text(json.dumps([row.model_dump() | fields for row in full(2)]))
+    return folder / "t.json"
+
+
+def test_a_negative_share_is_named(tmp_path):
+    group = {"category": "c", "set": "quality-estimate", "share": -1}
+    with pytest.raises(fairtrial.InputError, match="case_group"):
+        fairtrial.load(table_with(tmp_path, case_group=group))
+
+
+@pytest.mark.parametrize(("size", "shown"), [(2, True), (1, False)])
+def test_more_tasks_than_a_benchmark_has_give_no_leaderboard_figure(tmp_path, size, shown):
+    (variant,) = fairtrial.load(table_with(tmp_path, benchmark_size=size)).report().variants
+    assert bool(variant.leaderboard) == shown
+
+
+def test_a_pilot_with_nothing_graded_is_refused(tmp_path):
+    with pytest.raises(fairtrial.InputError, match="no graded session"):
+        plan(Settings(pilot=write_run(tmp_path / "run", full(0, excluded=5))))
+
+
+def test_a_note_on_another_models_profile_is_kept(tmp_path):
+    other = {"model": "other", "off": ["index"], "why": "it never helped"}
+    (path := tmp_path / "p.json").write_text(json.dumps({"format": 1, "profiles": [other]}))
+    run = write_run(tmp_path / "run", full(5) + full(5, variant="full-index"))
+    conclude(fairtrial.load(run), Settings(profile_out=path, profile_model="mine"))
+    assert other in json.loads(path.read_text())["profiles"]
