@@ -100,7 +100,7 @@ def explain(error: ValidationError, where: str, known: Iterable[str] = ()) -> In
         field = ".".join(map(str, problem["loc"]))
         message = problem["msg"].removeprefix("Value error, ")
         if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-            message = "unknown key" + suggestion(str(problem["loc"][-1]), known)
+            message = "unknown key" + suggestion(field, known if len(problem["loc"]) == 1 else ())
         elif problem.get("ctx", {}).get("pattern") == r"\S":
             message = "must not be empty"
         elif problem["type"] == "string_type" and isinstance(problem["input"], (int, float)):

@@ -87,7 +87,7 @@ def calibrate(
         true_negative=negative,
         shortfall=_shortfall({"true-positive": positive, "true-negative": negative}, min_rate),
     )
-    file = calibration_file(suite.path / "checks" / "judge" / f"{name}.md")
+    file = calibration_file(suite.judge_files[name])
     write_object(file, calibration.model_dump(mode="json"))
     return calibration, [example for example, right in graded if not right]
 

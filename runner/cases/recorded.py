@@ -7,6 +7,7 @@ from typing import Any
 from fairtrial.runner.store.folder import MANIFEST, TRACE
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.readers import json_records
+from fairtrial.suites.records import Record, fold
 
 _KIND_BY_ROLE = {"user": "task", "human": "task", "assistant": "model", "ai": "model"}
 _KIND_BY_ROLE |= dict.fromkeys(["system", "developer", "tool", "function"], "")
@@ -14,7 +15,8 @@ _KIND_BY_ROLE |= dict.fromkeys(["system", "developer", "tool", "function"], "")
 
 def one_trace(path: Path) -> list[dict[str, Any]]:
     """`path` is the file, or a session's folder."""
-    records = list(json_records(path / TRACE if path.is_dir() else path))
+    file = path / TRACE if path.is_dir() else path
+    records = [Record(each.where, _folded(each.fields)) for each in json_records(file)]
     if len(whole := [record for record in records if "messages" in record.fields]) > 1:
         raise InputError(f"{whole[1].where}: a second conversation; give one at a time")
     events = []
@@ -39,10 +41,19 @@ def from_a_run(path: Path) -> bool:
     return any((folder / MANIFEST).is_file() for folder in path.resolve().parents[:5])
 
 
-def _events(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _folded(fields: dict[str, Any]) -> dict[str, Any]:
+    return {fold(key): value for key, value in fields.items()}
+
+
+def _events(given: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    message = _folded(given)
     content = message.get("content") or ""
-    parts = [{"text": content}] if isinstance(content, str) else content
-    role = str(message.get("role", "system")).strip().lower()
+    # An agent's own log also has lines that are no messages, and gives each a type.
+    if content and not {"role", "type"} & message.keys():
+        raise ValueError("a message has no `role`")
+    parts = [{"text": content}] if isinstance(content, str) else list(map(_folded, content))
+    by_type = message.get("type") if message.get("type") in _KIND_BY_ROLE else "system"
+    role = str(message.get("role", by_type)).strip().lower()
     if role not in _KIND_BY_ROLE:
         raise ValueError(f"role: {role!r} is none of {', '.join(_KIND_BY_ROLE)}")
     if not (kind := _KIND_BY_ROLE[role]):

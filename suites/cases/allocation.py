@@ -10,10 +10,7 @@ from pydantic import Field
 
 from fairtrial.suites.cases.authored import Text, require_known
 from fairtrial.suites.cases.case import SetName
-from fairtrial.suites.cases.storage import (
-    parse_yaml,
-    write_text,
-)
+from fairtrial.suites.cases.storage import parse_yaml, write_text
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.readers import read_text
@@ -80,7 +77,7 @@ def apportion(total: int, shares: dict[str, float]) -> dict[str, int]:
 
 
 def allocate(suite: Suite, halfwidth: float | None = None) -> Allocation:
-    """A new allocation, with the saved one's marks, and its half-width unless another is given."""
+    """The saved allocation if it asks for enough. Otherwise a new one, with its marks."""
     saved = read_allocation(suite)
     if halfwidth is None:
         halfwidth = saved.halfwidth if saved else DEFAULT_HALFWIDTH
@@ -95,6 +92,11 @@ def allocate(suite: Suite, halfwidth: float | None = None) -> Allocation:
             Cell(category=name, set="error-finding", target=finding),
             Cell(category=name, set="quality-estimate", target=estimate[name]),
         ]
+    # The owner may have raised targets by hand.
+    own = {(c.category, c.set): c.target for c in saved.cells} if saved else {}
+    current = saved and saved.halfwidth == halfwidth and len(own) == len(cells)
+    if saved and current and all(own.get((c.category, c.set), -1) >= c.target for c in cells):
+        return saved
     marked = [c.model_copy(update={"mark": marks.get((c.category, c.set))}) for c in cells]
     return Allocation(halfwidth=halfwidth, cells=tuple(marked))
 

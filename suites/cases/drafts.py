@@ -16,7 +16,7 @@ from fairtrial.suites.cases.storage import (
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.cases.validation import sensitive_data
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.records import Record
+from fairtrial.suites.records import Record, fold
 from fairtrial.suites.tasks import digest
 
 Trace = Sequence[Mapping[str, Any]]
@@ -96,12 +96,13 @@ def confirm(suite: Suite, name: str, by: str) -> Path:
     drafts = {file.stem: file for file in suite.draft_files}
     require_known(name, drafts, "draft")
     record = read_object(drafts[name])
-    fields = {key: value for key, value in record.fields.items() if key != "draft"}
+    fields = {key: value for key, value in record.fields.items() if fold(key) != "draft"}
     if unfilled := [key for key, value in fields.items() if f'"{TO_FILL}"' in json.dumps(value)]:
         raise InputError(f"{drafts[name]}: still to fill in: {', '.join(unfilled)}")
     if not by.strip():
         raise InputError("--by: name the person who confirms it")
-    file = suite.path / "cases" / str(fields.get("category")) / f"{name}.json"
+    category = next((value for key, value in fields.items() if fold(key) == "category"), None)
+    file = suite.path / "cases" / str(category) / f"{name}.json"
     case = suite.parse_case(Record(record.where, fields), file)
     if secret := next((r for r in sensitive_data(fields, drafts[name]) if r.blocks), None):
         raise InputError(secret.text)

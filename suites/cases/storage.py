@@ -19,10 +19,19 @@ def files_below(folder: Path, suffix: str = "") -> list[Path]:
         file
         for file in folder.rglob("*")
         if file.name.lower().endswith(suffix)
-        and not file.name.startswith(".")
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
         and file.parent.name != "__pycache__"
         and file.is_file()
     )
+
+
+def files_by_name(folder: Path, suffix: str) -> dict[str, Path]:
+    """For files that are known by their name alone, in whichever subfolder."""
+    found: dict[str, Path] = {}
+    for file in files_below(folder, suffix):
+        if (first := found.setdefault(file.stem, file)) != file:
+            raise InputError(f"{file}: {first} has the same name; rename one of them")
+    return found
 
 
 def read_source(file: Path) -> str:
@@ -41,9 +50,20 @@ def read_object(path: Path) -> Record:
     return records[0]
 
 
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
+        first: dict[str, yaml.ScalarNode] = {}
+        for key in keys:
+            if first.setdefault(key.value, key) is not key:
+                problem = f"{key.value} is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
 def parse_yaml(text: str, file: Path, first_line: int = 1) -> dict[str, Any]:
     try:
-        fields = yaml.safe_load(text)
+        fields = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = first_line + (error.problem_mark.line if error.problem_mark else 0)
         raise InputError(f"{file}:{line}: not valid YAML: {error.problem}") from None

@@ -14,6 +14,7 @@ from fairtrial.suites.cases.definition import Definition
 from fairtrial.suites.cases.judge import Judge, read_judge
 from fairtrial.suites.cases.storage import (
     files_below,
+    files_by_name,
     read_object,
     read_source,
     read_sources,
@@ -116,7 +117,7 @@ class Suite:
     def parse_case(self, record: Record, file: Path) -> Case:
         """The case that `record` would be if it were stored at `file`."""
         where, fields = record.where, {"id": file.stem} | record.fields
-        if "draft" in fields:
+        if "draft" in map(fold, fields):
             raise InputError(f"{where}: a draft; keep it in drafts/ until `cases confirm`")
         case = Record(where, fields).parse(Case)
         if case.id != file.stem:
@@ -144,7 +145,7 @@ class Suite:
     def code_checks(self) -> dict[str, str]:
         """Each check's source. It is only ever run in a sandbox."""
         checks = {}
-        for file in files_below(self.path / "checks" / "code", ".py"):
+        for file in files_by_name(self.path / "checks" / "code", ".py").values():
             source = read_source(file)
             try:
                 body = ast.parse(source).body
@@ -159,10 +160,14 @@ class Suite:
         return checks
 
     @cached_property
+    def judge_files(self) -> dict[str, Path]:
+        return files_by_name(self.path / "checks" / "judge", ".md")
+
+    @cached_property
     def judges(self) -> dict[str, Judge]:
         judges = {}
-        for file in files_below(self.path / "checks" / "judge", ".md"):
-            judge = judges[file.stem] = read_judge(file)
+        for name, file in self.judge_files.items():
+            judge = judges[name] = read_judge(file)
             require_known(
                 judge.failure_mode, self.definition.failure_modes, f"{file}: failure_mode"
             )

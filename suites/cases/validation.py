@@ -6,10 +6,8 @@ from pathlib import Path
 
 from fairtrial.suites.cases.case import Case
 from fairtrial.suites.cases.sensitive import find_personal_data, find_secrets, texts
-from fairtrial.suites.cases.storage import (
-    read_object,
-)
-from fairtrial.suites.cases.suite import Suite
+from fairtrial.suites.cases.storage import read_object
+from fairtrial.suites.cases.suite import DEFINITION, Suite
 from fairtrial.suites.errors import InputError
 
 
@@ -27,8 +25,12 @@ def validate(suite: Suite) -> list[Remark]:
         except InputError as error:
             remarks.append(Remark(str(error)))
         else:
-            if part != "judges":
-                remarks += sensitive_data(getattr(suite, part), suite.path, personal=False)
+            found = getattr(suite, part)
+            if part == "judges":
+                found = {name: judge.question for name, judge in found.items()}
+            remarks += sensitive_data(found, suite.path, personal=False)
+    definition = suite.definition.model_dump(mode="json")
+    remarks += sensitive_data(definition, suite.path / DEFINITION, personal=False)
     # Dropped, broken and unfinished files are committed with the rest, so they are read too.
     for file in suite.case_files + suite.draft_files:
         try:

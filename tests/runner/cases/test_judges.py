@@ -201,3 +201,10 @@ def test_families_follow_the_model_not_the_protocol():
     assert (
         model_family("openai/glm-4.5") == model_family("openai/GLM4") != model_family("openai/o1")
     )
+
+
+def test_a_judge_in_a_subfolder_counts_once_calibrated(evals, judge, model):
+    (judge.parent / "replies").mkdir()
+    judge.rename(judge.parent / "replies" / judge.name)
+    calibrate(model)
+    assert judged(evals, model, "whatever").failure

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from case_suites import AWS_KEY, add_case, add_judge, cases, edit, states
 
+from fairtrial.suites.cases.allocation import read_allocation
 from fairtrial.suites.cases.journal import entries
 from fairtrial.suites.cases.load import load_cases
 from fairtrial.suites.cases.redaction import redact
@@ -92,6 +93,7 @@ def test_the_agent_gets_the_inputs_but_nothing_that_is_expected(evals):
         ("[trigger, output]", "[trigger, reply]", "inputs.1"),
         ("[trigger, output]", "[trigger", "rude.md:.: not valid YAML"),
         ("mode: wrong-result", "mode: wrong", "'wrong' is unknown"),
+        ("[trigger, output]", "[trigger]\ninputs: [output]", "inputs is given twice"),
     ],
 )
 def test_a_faulty_judge_is_named(evals, old, new, message):
@@ -125,7 +127,12 @@ CHAT = [
 
 @pytest.mark.parametrize(
     "text",
-    [json.dumps(CHAT), json.dumps({"messages": CHAT}), "\n".join(map(json.dumps, CHAT))],
+    [
+        json.dumps(CHAT),
+        json.dumps({"messages": CHAT}),
+        "\n".join(map(json.dumps, CHAT)),
+        json.dumps({"Messages": [{k.title(): v for k, v in each.items()} for each in CHAT]}),
+    ],
 )
 def test_a_draft_hides_people_and_keys_and_counts_only_once_confirmed(evals, text):
     Path("chat.json").write_text(text)
@@ -139,16 +146,21 @@ def test_a_draft_hides_people_and_keys_and_counts_only_once_confirmed(evals, tex
 
     with pytest.raises(InputError, match="still to fill in: start_state, expected_end_state"):
         cases("confirm invite --by owner")
-    file.write_text(json.dumps(draft | {"start_state": {}, "expected_end_state": {"world": {}}}))
+    filled = draft | {"start_state": {}, "expected_end_state": {"world": {}}}
+    file.write_text(json.dumps({key.title(): value for key, value in filled.items()}))
     cases("confirm invite --by owner")
     [case] = Suite(evals).cases
     assert (case.provenance.confirmed_by, case.provenance.synthetic) == ("owner", False)
     assert not file.exists()
 
 
-def test_a_message_of_an_unknown_role_is_not_passed_over(evals):
-    Path("chat.json").write_text(json.dumps([{"role": "customer", "content": "Hi"}, *CHAT]))
-    with pytest.raises(InputError, match="role: 'customer' is none of"):
+@pytest.mark.parametrize(
+    ("who", "message"),
+    [({"role": "customer"}, "role: 'customer' is none of"), ({"speaker": "user"}, "no `role`")],
+)
+def test_a_message_of_an_unknown_role_is_not_passed_over(evals, who, message):
+    Path("chat.json").write_text(json.dumps([who | {"content": "Hi"}, *CHAT]))
+    with pytest.raises(InputError, match=message):
         cases("draft chat.json")
 
 
@@ -228,3 +240,38 @@ def test_each_agent_has_its_own_suite(evals):
         cases("init --agent ../x")
     with pytest.raises(InputError, match="holds a suite already"):
         cases("init")
+
+
+def put(file, text):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text)
+
+
+def test_a_check_cannot_hide_another_of_its_name(evals):
+    for folder in "ab":
+        put(evals / "checks/code" / folder / "rules.py", "def check(start, end, case): ...")
+    with pytest.raises(InputError, match=r"b/rules\.py: .*a/rules\.py has the same name"):
+        Suite(evals).code_checks  # noqa: B018
+
+
+def test_a_folder_whose_name_starts_with_a_dot_is_skipped(evals):
+    put(evals / "workspace/.private/answers.txt", "42")
+    put(evals / "workspace/tools/run.sh", "true")
+    assert list(Suite(evals).workspace_files) == ["tools/run.sh"]
+
+
+def test_a_secret_in_the_definition_or_a_judge_blocks(evals):
+    add_case(evals)
+    edit(add_judge(evals), "?", f" for {AWS_KEY}?")
+    definition = evals / "suite.toml"
+    definition.write_text(f"setup = 'export KEY={AWS_KEY}'\n{definition.read_text()}")
+    status, shown = cases("validate")
+    assert (status, shown.count("holds a secret"), AWS_KEY in shown) == (1, 2, False)
+
+
+def test_marking_cells_keeps_a_target_that_was_raised_by_hand(evals):
+    cases("allocate --write")
+    edit(evals / "allocation.yaml", "target: 10\n", "target: 40\n")
+    cases("allocate --mark-short scheduled --reason later")
+    first, _ = read_allocation(Suite(evals)).cells
+    assert (first.target, first.mark.reason) == (40, "later")
