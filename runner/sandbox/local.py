@@ -86,7 +86,7 @@ class LocalSandbox(ShellSandbox):
         limits = f"ulimit -c 0 -f {MAX_FILE_ON_DISK // 1024} -d {spec.memory // 1024}"
         if isolated and bubblewrap.counts_own_processes():
             limits += f" -u {MAX_PROCESSES}"
-        argv = ["bash", "-c", f'{limits}; exec "$@"', "bash", *shell_argv(spec, isolated=isolated)]
+        argv = shell_argv(spec, isolated=isolated, first=limits)
         if isolated:
             argv = self._bubblewrap() + argv
             env |= SANDBOX_ENV | {"HOME": "/home/agent"}

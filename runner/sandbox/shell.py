@@ -34,9 +34,10 @@ _ENDING = re.compile(rb"\n\w+ (\d+) (\d+)\n")
 _SERVER = re.sub(r"(?m)^\s*#.*\n", "", Path(__file__).with_name("shell.sh").read_text())
 
 
-def shell_argv(spec: SandboxSpec, *, isolated: bool = True) -> list[str]:
-    lifetime = str(math.ceil(spec.lifetime))
-    return ["bash", "-c", _SERVER, "bash", spec.workdir, lifetime, "yes" if isolated else "no"]
+def shell_argv(spec: SandboxSpec, *, isolated: bool = True, first: str = "") -> list[str]:
+    """`first` is code that the shell runs before it serves."""
+    arguments = [spec.workdir, str(math.ceil(spec.lifetime)), "yes" if isolated else "no"]
+    return ["bash", "-c", f"{first}\n{_SERVER}", "bash", *arguments]
 
 
 def stream_argv(command: str, workdir: str) -> list[str]:

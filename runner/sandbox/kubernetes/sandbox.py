@@ -49,9 +49,9 @@ class PodSandbox(ShellSandbox):
             raise
 
     def _new_shell(self, first: str = "") -> ExecStream:
-        program, flag, server, *arguments = shell_argv(self._spec)
+        program, flag, server, *arguments = shell_argv(self._spec, first=first + _BEFORE_THE_SHELL)
         # The braces keep standard error open, where no program inherits it. See `stream`.
-        script = f"{{ {first}{_BEFORE_THE_SHELL}{server}\n}} 2>/dev/null"
+        script = f"{{ {server}\n}} 2>/dev/null"
         self._held = self._exec([program, flag, script, *arguments])
         return self._held
 
