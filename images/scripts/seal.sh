@@ -2,12 +2,28 @@
 # ancestors. Only ancestry decides what is kept, so nothing later can survive under any name.
 sealed=$PWD/.git-sealed
 git init --quiet --bare --template= "$sealed"
-depth=--depth=$history
-[ "$history" != 0 ] || depth=
-git --git-dir="$sealed" -c fetch.unpackLimit=1 -c gc.auto=0 -c maintenance.auto=false \
-  fetch --quiet --no-tags --update-shallow $depth \
-  --upload-pack='git -c uploadpack.allowAnySHA1InWant=true upload-pack' \
-  "$source" "$commit:refs/heads/main"
+# Packing borrowed objects spares the hashing of each, which is most of the time of a fetch.
+common=$(cd "$source" && cd "$(git --git-dir=. rev-parse --git-common-dir)" && pwd)
+echo "$common/objects" >"$sealed/objects/info/alternates"
+[ ! -f "$common/shallow" ] || cp "$common/shallow" "$sealed/shallow"
+git --git-dir="$sealed" rev-list --parents --topo-order "$commit" -- >"$sealed/ancestors"
+touch "$sealed/shallow"
+# The commits whose parents are left out. Children come first, so each depth is final when it is met.
+awk -v history="$history" '
+  FILENAME == ARGV[1] { cut[$1]; next }
+  FNR == 1 { depth[$1] = 1 }
+  !($1 in depth) { next }
+  ($1 in cut) || (depth[$1] == history && NF > 1) { print $1; next }
+  {
+    for (n = 2; n <= NF; n++)
+      if (!($n in depth) || depth[$n] > depth[$1] + 1) depth[$n] = depth[$1] + 1
+  }' "$sealed/shallow" "$sealed/ancestors" >"$sealed/cut"
+mv "$sealed/cut" "$sealed/shallow"
+[ -s "$sealed/shallow" ] || rm "$sealed/shallow"
+echo "$commit" | git --git-dir="$sealed" pack-objects -q --revs --delta-base-offset \
+  "$sealed/objects/pack/pack" >/dev/null
+rm "$sealed/objects/info/alternates" "$sealed/ancestors"
+git --git-dir="$sealed" update-ref refs/heads/main "$commit"
 git --git-dir="$sealed" symbolic-ref HEAD refs/heads/main
 
 # Tags keep their names and lose their messages. A tag whose commit is here is on an ancestor.
@@ -22,6 +38,6 @@ if nearest=$(git --git-dir="$source" describe --tags --abbrev=0 "$commit" 2>/dev
   git --git-dir="$sealed" update-ref "refs/tags/$nearest" "$oldest"
 fi
 
-rm -rf "$sealed/FETCH_HEAD" .git
+rm -rf .git
 mv "$sealed" .git
 . ./configure.sh
