@@ -34,13 +34,17 @@ GUARDS = (
     "taint",
 )
 GATE = "gate"
-_REMOVALS = tuple(f"full-{guard}" for guard in GUARDS)
+REMOVALS = tuple(f"full-{guard}" for guard in GUARDS)
 PRESETS = {
     "ab": ("baseline", "full"),
-    "ablate": ("full", *_REMOVALS),
-    "all": ("baseline", "no-gate", "full", "full+check", "full+review", *_REMOVALS),
+    "ablate": ("full", *REMOVALS),
+    "all": ("baseline", "no-gate", "full", "full+check", "full+review", *REMOVALS),
 }
-_BASES = ("baseline", "full", "no-gate", *_REMOVALS, "profiled", "gold", "noop")
+_BASES = ("baseline", "full", "no-gate", *REMOVALS, "profiled", "gold", "noop")
+
+
+def variant_names(settings: Settings) -> list[str]:
+    return [name for given in settings.variants for name in PRESETS.get(given, [given])]
 
 
 def resolve_lineup(settings: Settings, *, need_keys: bool = True) -> Lineup:
@@ -48,8 +52,7 @@ def resolve_lineup(settings: Settings, *, need_keys: bool = True) -> Lineup:
     plugin = load_plugins(settings)
     if clash := plugin.variants.keys() & {*_BASES, *PRESETS}:
         raise InputError(f"a plugin's variant is named {clash.pop()!r}, which is built in")
-    names = [name for given in settings.variants for name in PRESETS.get(given, [given])]
-    if not names:
+    if not (names := variant_names(settings)):
         raise InputError(f"--variants: name a variant, or one of {', '.join(PRESETS)}")
     resolver = _Resolver(settings, plugin)
     variants = {name: resolver.variant(name) for name in names}

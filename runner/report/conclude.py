@@ -35,10 +35,10 @@ def check_decisions(settings: Settings) -> None:
             raise InputError("--gate: that is this run's own folder; name an earlier run")
         load(settings.gate)
     if settings.profile_out:
-        from fairtrial.runner.agent.variants import PRESETS
+        from fairtrial.runner.agent.variants import variant_names
         from fairtrial.runner.report.profiles import ablations, read_profiles
 
-        names = [name for given in settings.variants for name in PRESETS.get(given, [given])]
+        names = variant_names(settings)
         ablations(names)
         if settings.stop_early and (settings.baseline or names[0]) != "full":
             raise InputError("--profile-out with --stop-early needs --baseline full")

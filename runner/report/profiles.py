@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from fairtrial.runner.agent.variants import REMOVALS
 from fairtrial.runner.agent.profile import Profile as GuardsOff
 from fairtrial.runner.agent.profile import ProfileFile
 from fairtrial.runner.report.model import Comparison, GuardVerdict, Profile
@@ -19,7 +20,8 @@ WITHOUT = "full-"
 
 def ablations(variants: Iterable[str]) -> list[str]:
     names = list(variants)
-    removals = [name for name in names if name.startswith(WITHOUT)]
+    # A variant with any further change says nothing of its guard alone.
+    removals = [name for name in names if name in REMOVALS]
     if FULL not in names or not removals:
         raise InputError(
             "--profile-out needs the variants `full` and `full-GUARD`; run --variants ablate"

@@ -92,6 +92,7 @@ def test_an_ablation_gives_a_profile_that_the_agent_reads(tmp_path, monkeypatch)
     rows += full(100, 100, variant="full-loop") + full(200, variant="full-index")
     rows += full(150, 50, variant="full-ledger", tokens=70) + full(150, 50, variant="full-taint")
     rows += full(144, 56, variant="full-stuck", tokens=50)
+    rows += full(200, variant="full-nudge+review") + full(200, variant="full-rewrite")
     results = fairtrial.load(write_run(tmp_path / "run", rows, settings={"model": "openai/m"}))
     conclude(
         results.only(["full", "full-loop"]), Settings(profile_out=PROFILE_FILE, profile_model="*")
