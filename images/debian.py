@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fairtrial.images.layers import script
 from fairtrial.suites.errors import InfrastructureError
+from fairtrial.suites.shortening import last_line
 
 RELEASE = "bookworm"
 
@@ -51,5 +52,5 @@ def _run(argv: list[str | Path], cwd: Path, env: dict[str, str] | None = None) -
         argv, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True, check=False
     )
     if done.returncode:
-        cause = (done.stdout + done.stderr).strip().rpartition("\n")[2]
+        cause = last_line(done.stdout + done.stderr)
         raise InfrastructureError(f"{Path(argv[0]).name} failed: {cause}")

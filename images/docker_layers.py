@@ -21,7 +21,7 @@ from fairtrial.images.layers import (
     build_archive,
     raise_build_failure,
 )
-from fairtrial.images.ownership import make_temporary_folder, remove_folder, this_owner
+from fairtrial.images.ownership import OWNER_LABEL, make_temporary_folder, remove_folder, this_owner
 from fairtrial.suites.errors import InfrastructureError, TaskError
 from fairtrial.suites.files import write_atomically
 from fairtrial.suites.tasks import digest
@@ -90,7 +90,7 @@ class DockerLayers:
         return self._must_inspect(f"{REPOSITORY}:{layer.key}")
 
     def _commit(self, container: str, layer: Layer) -> None:
-        config: Any = {"Entrypoint": [], "Cmd": ["bash"], "Labels": {engine.OWNER_LABEL: ""}}
+        config: Any = {"Entrypoint": [], "Cmd": ["bash"], "Labels": {OWNER_LABEL: ""}}
         target = {"container": container, "repo": REPOSITORY, "tag": layer.key}
         # The SDK's own commit gives up after the client's timeout, which a large layer exceeds.
         url = f"{self.api.base_url}/v{self.api.api_version}/commit"
@@ -180,7 +180,7 @@ class DockerLayers:
             self._discard(container)
 
     def _create(self, image: Image, **config: Any) -> str:
-        config |= {"Image": image.id, "Labels": {engine.OWNER_LABEL: this_owner()}}
+        config |= {"Image": image.id, "Labels": {OWNER_LABEL: this_owner()}}
         container: str = self.api.create_container_from_config(config)["Id"]
         self._building.add(container)
         if self._closed:

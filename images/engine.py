@@ -12,7 +12,6 @@ from fairtrial.suites.errors import InfrastructureError
 if TYPE_CHECKING:
     from docker import APIClient
 
-OWNER_LABEL = "fairtrial.owner"
 RUNTIME_LABEL = "fairtrial.runtime"
 _CONNECTIONS = 512
 _SILENCES = 5

@@ -7,6 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+OWNER_LABEL = "fairtrial.owner"
+RUN_LABEL = "fairtrial.run"
 _PREFIX = "fairtrial-"
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fairtrial.runner.agent.protocol import Lineup
 from fairtrial.runner.config import load_recipes_for
-from fairtrial.runner.driving.execution import RUNS_DIR, Plan, default_folder
+from fairtrial.runner.driving.execution import Plan, default_folder
 from fairtrial.runner.driving.resume import new_manifest
 from fairtrial.runner.jobs import Finished
 from fairtrial.runner.predictions import load_predictions
@@ -17,7 +17,7 @@ from fairtrial.runner.run import check_paid_models
 from fairtrial.runner.sandbox.choose import choose_sandbox
 from fairtrial.runner.selection import all_problems, narrow
 from fairtrial.runner.settings import Settings
-from fairtrial.runner.store.folder import RunFolder, folder_name
+from fairtrial.runner.store.folder import RUNS_DIR, RunFolder, folder_name
 from fairtrial.runner.store.manifest import PlannedVariant
 from fairtrial.runner.store.rows import Row
 from fairtrial.runner.working.grader import EMPTY_PATCH

@@ -11,12 +11,11 @@ from pydantic import BaseModel
 
 from fairtrial.runner.plugins import chosen, load_plugins
 from fairtrial.runner.settings import Settings
-from fairtrial.runner.store.folder import TRACE
+from fairtrial.runner.store.folder import RUNS_DIR, TRACE
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.readers import json_records
 from fairtrial.suites.records import Record, fold, near_miss
 
-DEFAULT_PATH = Path(".fairtrial", "runs")
 LOWEST = 5
 _KINDS = frozenset(("task", "model", "tool", "guard", "output", "world", "end"))
 
@@ -61,7 +60,7 @@ def grade_traces(
     known = load_plugins(settings or Settings()).graders
     wanted = chosen(known, graders, "--grader") or known
     results = {name: GraderScores() for name in wanted}
-    for file in _trace_files(paths or [DEFAULT_PATH]):
+    for file in _trace_files(paths or [RUNS_DIR]):
         trace = [_event(record) for record in json_records(file)]
         if not any(event["kind"] in ("model", "tool") for event in trace):
             continue

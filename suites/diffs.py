@@ -15,8 +15,6 @@ class FileChange:
     # None for a new file.
     old_path: str | None
     deleted: bool
-    added: tuple[str, ...]
-    removed: tuple[str, ...]
     text: str
 
 
@@ -39,14 +37,11 @@ def _changes(section: str) -> list[FileChange]:
     changes = []
     for file in files:
         old, new = _path(file.source_file), _path(file.target_file)
-        lines = [line for hunk in file for line in hunk]
         changes.append(
             FileChange(
                 path=new or old or "",
                 old_path=old,
                 deleted=new is None,
-                added=tuple(line.value.removesuffix("\n") for line in lines if line.is_added),
-                removed=tuple(line.value.removesuffix("\n") for line in lines if line.is_removed),
                 # unidiff does not keep binary content, so git's own section is the better text.
                 text=section if len(files) == 1 else str(file),
             )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
 
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.readers import json_records
@@ -17,10 +17,9 @@ from fairtrial.suites.tasks import (
     Reference,
     Task,
     TaskName,
+    Text,
     WorkspacePath,
 )
-
-Text = Annotated[str, Field(pattern=r"\S")]
 
 
 def _listed(value: Any) -> Any:

@@ -9,23 +9,16 @@ from types import ModuleType
 
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.json_tasks import JsonTask
-from fairtrial.suites.readers import read_text
+from fairtrial.suites.readers import read_source, read_text
 from fairtrial.suites.records import Record
-from fairtrial.suites.tasks import Problem, digest
+from fairtrial.suites.tasks import CHECK_RAISED, Problem, digest
 
 _RUN_CHECK = Path(__file__).parent / "in_sandbox" / "run_check.py"
-# As in run_check.py.
-CHECK_RAISED = 70
 
 
 def import_file(path: Path) -> ModuleType:
     """Run a user's Python file, once for each content. The module is named for that content."""
-    return _run(path, _source(path))
-
-
-def _source(path: Path) -> str:
-    """The same, and so the same hash, whichever line ends a checkout gave the file."""
-    return read_text(path).replace("\r\n", "\n")
+    return _run(path, read_source(path))
 
 
 @cache
@@ -56,7 +49,7 @@ def module_problems(module: ModuleType) -> list[Problem]:
     if not isinstance(tasks, (list, tuple)) or not all(isinstance(task, dict) for task in tasks):
         raise InputError(f"{path}: expected TASKS, a list with one dict for each task")
     # The whole file goes to the grading sandbox, since a check may use anything in it.
-    files = {"tasks.py": _source(path), "run_check.py": read_text(_RUN_CHECK)}
+    files = {"tasks.py": read_source(path), "run_check.py": read_text(_RUN_CHECK)}
     problems = []
     for index, fields in enumerate(tasks):
         is_function = callable(fields.get("check"))

@@ -40,6 +40,11 @@ def read_text(path: Path) -> str:
     return "".join(_lines(path))
 
 
+def read_source(path: Path) -> str:
+    """A checkout on Windows must neither break a script nor change its hash."""
+    return read_text(path).replace("\r\n", "\n")
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     text = read_text(path)
     try:

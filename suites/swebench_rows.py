@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from fairtrial.suites.errors import InputError, suggestion
 from fairtrial.suites.records import Record, fold
-from fairtrial.suites.tasks import AnswerKey, Problem, Reference, Task, TaskName
+from fairtrial.suites.tasks import AnswerKey, Problem, Reference, Task, TaskName, Text
 
 _SMITH = (
     "SWE-smith keeps the fix and the graded tests in its image, and fairtrial has no way to "
@@ -95,7 +95,7 @@ class _Row(BaseModel):
     instance_id: Annotated[TaskName, Stripped]
     repo: Annotated[str, Stripped, Field(min_length=1)]
     base_commit: Annotated[str, Stripped, Field(pattern=r"^\w[\w./+-]*$")]
-    problem_statement: Annotated[str, Field(pattern=r"\S")]
+    problem_statement: Text
     patch: Diff = ""
     test_patch: Diff = ""
     FAIL_TO_PASS: TestList

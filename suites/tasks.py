@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 MAX_NAME_LENGTH = 200
+# The exit status by which our own runners of checks, in in_sandbox/, say that one broke.
+CHECK_RAISED = 70
 _MAX_FILE_NAME_BYTES = 255
 
 
@@ -39,6 +41,7 @@ def _plain_name(name: str) -> str:
 
 WorkspacePath = Annotated[str, AfterValidator(_inside_workspace)]
 TaskName = Annotated[str, AfterValidator(_plain_name)]
+Text = Annotated[str, Field(pattern=r"\S")]
 
 
 class Frozen(BaseModel):

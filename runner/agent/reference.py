@@ -8,6 +8,7 @@ from typing import Any
 from fairtrial.runner.agent.protocol import Briefing, Budget, Ending
 from fairtrial.runner.sandbox.protocol import Sandbox
 from fairtrial.suites.errors import TaskError
+from fairtrial.suites.shortening import last_line
 from fairtrial.suites.tasks import Reference, Task
 
 
@@ -16,7 +17,7 @@ def apply_reference(reference: Reference, sandbox: Sandbox) -> None:
 
     def run(what: str, command: str, stdin: bytes = b"") -> None:
         if (done := sandbox.exec(command, stdin=stdin)).status:
-            last = done.text.strip().rpartition("\n")[2]
+            last = last_line(done.text)
             raise TaskError("screen", f"the reference {what} failed: {last}", done.output)
 
     if reference.patch.strip():

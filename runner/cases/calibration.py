@@ -23,9 +23,7 @@ from fairtrial.stats.intervals import RATE, padded
 from fairtrial.suites.cases.authored import require_known
 from fairtrial.suites.cases.case import now
 from fairtrial.suites.cases.judge import Calibration, Judge, Rate, calibration_file
-from fairtrial.suites.cases.storage import (
-    write_object,
-)
+from fairtrial.suites.cases.storage import write_object
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.readers import read_records

@@ -20,9 +20,7 @@ from fairtrial.runner.threads import in_order, usable_cpus
 from fairtrial.runner.working.bench import Bench
 from fairtrial.suites.audit.statement import statement_leak
 from fairtrial.suites.cases.history import Dropped, candidates, open_repository, repository_name
-from fairtrial.suites.cases.storage import (
-    append_line,
-)
+from fairtrial.suites.cases.storage import append_line
 from fairtrial.suites.errors import InputError, TaskError
 from fairtrial.suites.readers import json_records
 from fairtrial.suites.tasks import Problem, Reference

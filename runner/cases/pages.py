@@ -9,9 +9,7 @@ from fairtrial.suites.cases.case import Case, now
 from fairtrial.suites.cases.gates import GateName, drop_rate, gates, uncovered_taxonomy
 from fairtrial.suites.cases.journal import entries, log
 from fairtrial.suites.cases.problems import current_screen
-from fairtrial.suites.cases.storage import (
-    write_text,
-)
+from fairtrial.suites.cases.storage import write_text
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import InputError
 

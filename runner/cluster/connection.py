@@ -12,12 +12,7 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from fairtrial.runner.cluster.ray_node import (
-    QUIET,
-    NodeProcess,
-    require_a_token,
-    token_variables,
-)
+from fairtrial.runner.cluster.ray_node import QUIET, NodeProcess, require_a_token, token_variables
 from fairtrial.runner.threads import usable_cpus
 from fairtrial.suites.errors import InfrastructureError, InputError
 

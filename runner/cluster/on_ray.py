@@ -26,6 +26,7 @@ from fairtrial.runner.driving.account import RunAccount
 from fairtrial.runner.jobs import Assignment, Job, Prepare, Result
 from fairtrial.runner.threads import in_background
 from fairtrial.suites.errors import FairtrialError, InfrastructureError, InputError
+from fairtrial.suites.shortening import last_line
 
 # How long a run waits while the cluster has no node for it.
 NO_NODE_SECONDS = 900.0
@@ -187,7 +188,7 @@ class OnRay:
             if isinstance(facts := ray.get(node.actor.start.remote(self._pickled)), Exception):
                 raise facts
         except ray.exceptions.RayError as error:
-            cause = str(error).strip().rpartition("\n")[2]
+            cause = last_line(str(error))
             kind = InputError if "No module named" in str(error) else InfrastructureError
             raise kind(f"the Ray node {node.name}: no worker started: {cause}") from None
         except (InputError, InfrastructureError) as error:

@@ -34,8 +34,6 @@ from fairtrial.suites.tasks import Problem
 if TYPE_CHECKING:
     from fairtrial.runner.stopping import EarlyStop
 
-RUNS_DIR = Path(".fairtrial/runs")
-
 
 class Incomplete(FairtrialError):
     """The run stopped short. What it finished is kept, and the same options resume it."""
@@ -78,7 +76,7 @@ class Plan:
 
 
 def default_folder() -> Path:
-    return RUNS_DIR / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    return folder.RUNS_DIR / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
 def carry_out(

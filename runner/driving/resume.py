@@ -9,11 +9,11 @@ from typing import Any
 from fairtrial import __version__
 from fairtrial.images.recipes import Recipes
 from fairtrial.runner.grading.hidden_tests import GRADER_VERSION
-from fairtrial.runner.report.phrases import listed
 from fairtrial.runner.settings import Settings
 from fairtrial.runner.store.manifest import Manifest, PlannedTask, PlannedVariant
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.mirrors import without_credentials
+from fairtrial.suites.shortening import listed
 from fairtrial.suites.tasks import Problem, digest
 
 _AGENT_LIMITS = ("max_steps", "max_tokens", "timeout", "memory", "cpus", "seed")

@@ -21,6 +21,7 @@ from fairtrial.runner.grading.verdict import FORCED, TestRun
 from fairtrial.runner.sandbox.protocol import MAX_FILE, Completed, Sandbox
 from fairtrial.suites.diffs import file_changes, touched_paths
 from fairtrial.suites.errors import TaskError
+from fairtrial.suites.shortening import last_line
 from fairtrial.suites.tasks import AnswerKey, Problem, digest
 
 MAX_STORED_LOG = 2**20
@@ -158,7 +159,7 @@ def _collect(
     read = f'cd "$FAIRTRIAL_SCRATCH" && [ -f report ] && {{ [ ! -s {junit or "report"} ] || '
     report = sandbox.query(f"{read}cat {junit or 'report'}; }}", max_output=MAX_FILE)
     if report.status:
-        last = done.text.strip().rpartition("\n")[2][-300:]
+        last = last_line(done.text)
         return Results(), f"the tests could not be built or run (exit {done.status}): {last}"
     if report.truncated:
         return Results(), f"the test report is over {MAX_FILE // 2**20} MiB"

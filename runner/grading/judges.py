@@ -11,6 +11,7 @@ from fairtrial.runner.grading.evidence import Evidence
 from fairtrial.runner.settings import Settings
 from fairtrial.suites.cases.question import Question
 from fairtrial.suites.errors import InfrastructureError, InputError, TaskError
+from fairtrial.suites.shortening import both_ends, last_line
 from fairtrial.suites.tasks import Problem
 
 # An agent that writes without end must not push the judge past its context, into the ledger.
@@ -113,7 +114,7 @@ def ask(
         {name: _clipped(inputs[name]) for name in question.inputs}, ensure_ascii=False
     )
     reply = complete(model, system, data, settings, budget)
-    answer = _ANSWER.fullmatch(reply.strip().rpartition("\n")[2][-200:])
+    answer = _ANSWER.fullmatch(last_line(reply, 200))
     return answer[1].lower() == "yes" if answer else None
 
 
@@ -135,5 +136,4 @@ def complete(model: str, system: str, text: str, settings: Settings, budget: Bud
 
 def _clipped(value: object) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    half = MAX_INPUT_CHARACTERS // 2
-    return text if len(text) <= 2 * half else f"{text[:half]}\n[cut]\n{text[-half:]}"
+    return both_ends(text, MAX_INPUT_CHARACTERS, "[cut]")

@@ -6,6 +6,7 @@ from typing import Literal
 
 from fairtrial.runner.grading.results import FAILURES, PASSED, Results, is_scrap
 from fairtrial.suites.errors import TaskError
+from fairtrial.suites.shortening import last_line
 from fairtrial.suites.tasks import AnswerKey, Frozen
 
 FORCED = "forced-results"
@@ -174,4 +175,4 @@ def _bad_reference(run: TestRun, why: str) -> TaskError:
 
 
 def _last_line(log: bytes) -> str:
-    return log[-2000:].decode(errors="replace").strip().rpartition("\n")[2].strip()[-600:]
+    return last_line(log[-2000:].decode(errors="replace"))

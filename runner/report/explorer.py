@@ -7,10 +7,10 @@ from typing import Any
 
 from fairtrial.runner.printable import printable
 from fairtrial.runner.report.document import one_line
-from fairtrial.runner.report.phrases import clipped
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.sessions import facts, steps
 from fairtrial.runner.store.rows import SessionKey
+from fairtrial.suites.shortening import both_ends, clipped
 
 MAX_SESSIONS = 250_000
 _OUTCOMES = {"fail": 0, "pass": 1, "excluded": 2}
@@ -85,7 +85,7 @@ def _details(results: Results, position: int) -> dict[str, Any]:
             for step in steps(artifacts.trace)
         ]
         if (extra := len(shown) - _MAX_STEPS) > 0:
-            shown[_MAX_STEPS // 2 : -_MAX_STEPS // 2] = [("...", _gap(extra, "steps"), "")]
+            shown[_MAX_STEPS // 2 : -_MAX_STEPS // 2] = [("...", _gap(f"{extra:,} steps"), "")]
         details["steps"] = shown
         for name, content in {"patch": artifacts.patch, "log": artifacts.test_log}.items():
             details[name] = _ends(content.decode(errors="replace"), _FILE_CHARACTERS)
@@ -93,14 +93,11 @@ def _details(results: Results, position: int) -> dict[str, Any]:
 
 
 def _ends(text: str, most: int) -> str:
-    if len(text) > most:
-        gap = _gap(len(text) - most, "characters")
-        text = f"{text[: most // 2]}\n{gap}\n{text[-most // 2 :]}"
-    return printable(text)
+    return printable(both_ends(text, most, _gap("{} characters")))
 
 
-def _gap(size: int, unit: str) -> str:
-    return f"[{size:,} {unit} left out; `fairtrial show` has them]"
+def _gap(what: str) -> str:
+    return f"[{what} left out; `fairtrial show` has them]"
 
 
 def _embedded(value: object) -> str:

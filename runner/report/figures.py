@@ -8,13 +8,13 @@ from typing import Any
 import pygal
 from pygal.style import Style
 
-from fairtrial.runner.report import phrases
 from fairtrial.runner.report.document import one_line
 from fairtrial.runner.report.html import TEMPLATES
 from fairtrial.runner.report.model import Report
 from fairtrial.runner.report.summaries import cost_points, priced_in_dollars
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.files import write_output
+from fairtrial.suites.shortening import clipped
 
 MAX_FOREST_ROWS = 200
 _FONT_SIZE = 13
@@ -183,7 +183,7 @@ def _labels_that_fit(points: dict[str, Point], x_range: Point, y_range: Point) -
     for name, (x, y) in points.items():
         left = (x - x_range[0]) / (x_range[1] - x_range[0]) * _PLOT_WIDTH
         height = (y - y_range[0]) / (y_range[1] - y_range[0]) * (_COST_HEIGHT - 110)
-        text = phrases.clipped(_label(name), max(8, int((_PLOT_WIDTH + 50 - left) / 7.5)))
+        text = clipped(_label(name), max(8, int((_PLOT_WIDTH + 50 - left) / 7.5)))
         right = left + 7.5 * len(text)
         if all(abs(height - h) > _FONT_SIZE or right < a or left > b for a, b, h in taken):
             taken.append((left, right, height))
@@ -207,4 +207,4 @@ def _title(report: Report) -> str | None:
 
 def _label(name: str) -> str:
     # XML has no way to hold these two non-characters.
-    return phrases.clipped(one_line(name), _MAX_LABEL).translate({0xFFFE: "?", 0xFFFF: "?"})
+    return clipped(one_line(name), _MAX_LABEL).translate({0xFFFE: "?", 0xFFFF: "?"})

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from fairtrial.runner.report import phrases
 from fairtrial.runner.report.document import Document, Section, Table
 from fairtrial.runner.report.model import Report, VariantSummary
-from fairtrial.runner.report.phrases import UNKNOWN, amount, clipped, count, listed, points, rate
+from fairtrial.runner.report.phrases import UNKNOWN, amount, count, points, rate
 from fairtrial.runner.report.summaries import priced_in_dollars
 from fairtrial.stats.intervals import Interval
+from fairtrial.suites.shortening import clipped, listed
 
 Parts = Iterator[Table | str]
 

@@ -1,8 +1,6 @@
 """How numbers and lists are written, in every form of the report."""
 
 import math
-from collections.abc import Collection
-from itertools import islice
 
 from fairtrial.stats.intervals import Interval
 
@@ -11,17 +9,6 @@ UNKNOWN = "-"
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(names: Collection[str], most: int = 3) -> str:
-    shown = list(names) if len(names) <= most + 1 else list(islice(names, most))
-    if len(shown) < len(names):
-        shown.append(f"{len(names) - most:,} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
-
-
-def clipped(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 3]}..."
 
 
 def rate(interval: Interval | None) -> str:

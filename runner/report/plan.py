@@ -9,7 +9,7 @@ from fairtrial.runner.agent.protocol import Lineup
 from fairtrial.runner.agent.variants import resolve_lineup
 from fairtrial.runner.cases.spending import judge_calls
 from fairtrial.runner.report.document import wrapped
-from fairtrial.runner.report.phrases import count, dollars, effect, listed
+from fairtrial.runner.report.phrases import count, dollars, effect
 from fairtrial.runner.report.results import load
 from fairtrial.runner.report.sample import Arrays, set_apart
 from fairtrial.runner.selection import select_problems
@@ -22,6 +22,7 @@ from fairtrial.stats.power import (
     trials_needed,
 )
 from fairtrial.suites.errors import InputError
+from fairtrial.suites.shortening import listed
 from fairtrial.suites.tasks import Problem
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from fairtrial.runner.agent.variants import REMOVALS
 from fairtrial.runner.agent.profile import Profile as GuardsOff
 from fairtrial.runner.agent.profile import ProfileFile
+from fairtrial.runner.agent.variants import REMOVALS
 from fairtrial.runner.report.model import Comparison, GuardVerdict, Profile
 from fairtrial.runner.report.phrases import count, p_value
 from fairtrial.runner.report.results import Results

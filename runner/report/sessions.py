@@ -9,6 +9,7 @@ from fairtrial.runner.report.document import one_line
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.store.rows import Artifacts, Row, SessionKey
 from fairtrial.suites.errors import InputError, suggestion
+from fairtrial.suites.shortening import clipped
 
 
 class Step(NamedTuple):
@@ -44,7 +45,7 @@ def list_sessions(results: Results, tasks: Sequence[str] = (), outcome: str | No
     # One line a session, whatever its length, so that the list can be searched.
     width = min(60, max((len(name) for name, _, _ in rows), default=0))
     return "\n".join(
-        f"{one_line(name):{width}}  {ended:8}  {phrases.clipped(one_line(why), 100)}".rstrip()
+        f"{one_line(name):{width}}  {ended:8}  {clipped(one_line(why), 100)}".rstrip()
         for name, ended, why in rows
     )
 

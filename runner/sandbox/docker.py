@@ -15,7 +15,13 @@ from typing import Any
 
 from fairtrial.images import engine
 from fairtrial.images.environment import Runtime
-from fairtrial.images.ownership import is_abandoned, remove_abandoned_folders, this_owner
+from fairtrial.images.ownership import (
+    OWNER_LABEL,
+    RUN_LABEL,
+    is_abandoned,
+    remove_abandoned_folders,
+    this_owner,
+)
 from fairtrial.runner.sandbox.disk_watch import DiskWatch
 from fairtrial.runner.sandbox.polling import deadline_in, is_ready
 from fairtrial.runner.sandbox.protocol import (
@@ -41,7 +47,6 @@ from fairtrial.runner.threads import in_order
 from fairtrial.suites.errors import InfrastructureError, TaskError
 from fairtrial.suites.tasks import digest
 
-RUN_LABEL = "fairtrial.run"
 # What tests that expect to be root need in order to handle files and users.
 CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL"]
 _NAME_LOOPBACK = "[ -s /etc/hosts ] || printf '127.0.0.1 localhost sandbox\\n' >/etc/hosts"
@@ -139,7 +144,7 @@ class DockerBackend:
 
     def __init__(self, run_id: str) -> None:
         self.api = engine.connect()
-        self._labels = {RUN_LABEL: run_id, engine.OWNER_LABEL: this_owner()}
+        self._labels = {RUN_LABEL: run_id, OWNER_LABEL: this_owner()}
         self._removals = ThreadPoolExecutor(8, "remove")
         self._volumes: dict[Runtime, str] = {}
         self._volumes_turn = threading.Lock()
@@ -251,12 +256,12 @@ class DockerBackend:
         self._disk_watch.stop()
         self._removals.shutdown()
         with engine.engine_errors("removing sandboxes"):
-            labelled = self.api.containers(all=True, filters={"label": engine.OWNER_LABEL})
+            labelled = self.api.containers(all=True, filters={"label": OWNER_LABEL})
         doomed = [
             container["Id"]
             for container in labelled
             if container["Labels"].get(RUN_LABEL) == self._labels[RUN_LABEL]
-            or is_abandoned(container["Labels"][engine.OWNER_LABEL])
+            or is_abandoned(container["Labels"][OWNER_LABEL])
         ]
         list(in_order(lambda each: engine.remove_container(self.api, each), doomed, jobs=8))
         remove_abandoned_folders()

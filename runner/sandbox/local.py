@@ -68,7 +68,7 @@ class PipeStream:
 
 class LocalSandbox(ShellSandbox):
     def __init__(self, backend: "LocalBackend", spec: SandboxSpec, root: Path) -> None:
-        self._backend, self._spec, self._root = backend, spec, root
+        self._backend, self._root = backend, root
         for name in ("home", "streams", "scratch"):
             (root / name).mkdir()
         for name, inside in (("workspace", WORKDIR), ("private", PRIVATE_DIR)):

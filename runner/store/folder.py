@@ -16,6 +16,7 @@ from fairtrial.suites.readers import json_records
 from fairtrial.suites.records import Record, explain
 from fairtrial.suites.tasks import digest
 
+RUNS_DIR = Path(".fairtrial", "runs")
 MANIFEST = "run.json"
 ROWS = "rows.jsonl"
 UNGRADED = "ungraded.jsonl"

@@ -23,9 +23,8 @@ class Grader:
         """For a task that has passed the screen. Identical work is graded once."""
         key = station.problem.key
         # Only a task's own grader can read the closing message.
-        reads_output = bool(key.grader_files) or "FAIRTRIAL_KEY" in str(key.check) + str(
-            key.hidden_files
-        )
+        checkers = (key.check or "", *key.hidden_files.values())
+        reads_output = bool(key.grader_files) or any("FAIRTRIAL_KEY" in text for text in checkers)
         if not (evidence.patch or key.observe or reads_output or key.noop_passes):
             verdict = self._screen.verdict_on_nothing(station)
             return dataclasses.replace(verdict, reason=f"{EMPTY_PATCH}: {verdict.reason}")

@@ -8,14 +8,14 @@ from typing import Annotated, Literal
 import yaml
 from pydantic import Field
 
-from fairtrial.suites.cases.authored import Text, require_known
+from fairtrial.suites.cases.authored import require_known
 from fairtrial.suites.cases.case import SetName
 from fairtrial.suites.cases.storage import parse_yaml, write_text
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.readers import read_text
 from fairtrial.suites.records import Record
-from fairtrial.suites.tasks import Frozen
+from fairtrial.suites.tasks import Frozen, Text
 
 FILE = "allocation.yaml"
 DEFAULT_HALFWIDTH = 0.05

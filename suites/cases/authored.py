@@ -1,10 +1,10 @@
-"""What a person types into a suite's files: ids, text and references."""
+"""What a person types into a suite's files: ids, and references to them."""
 
 import re
 from collections.abc import Iterable
 from typing import Annotated
 
-from pydantic import AfterValidator, StringConstraints
+from pydantic import AfterValidator
 
 from fairtrial.suites.errors import InputError, suggestion
 
@@ -16,7 +16,6 @@ def _checked_id(name: str) -> str:
 
 
 Id = Annotated[str, AfterValidator(_checked_id)]
-Text = Annotated[str, StringConstraints(pattern=r"\S")]
 
 
 def valid_id(name: str, where: object) -> str:

@@ -10,9 +10,7 @@ from git import Blob
 
 from fairtrial.suites.cases.history import open_repository
 from fairtrial.suites.cases.sensitive import find_secrets
-from fairtrial.suites.cases.storage import (
-    write_object,
-)
+from fairtrial.suites.cases.storage import write_object
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.json_tasks import JsonTask
 from fairtrial.suites.records import Record

@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from fairtrial.suites.cases.authored import Id, Text
-from fairtrial.suites.tasks import Frozen, digest
+from fairtrial.suites.cases.authored import Id
+from fairtrial.suites.tasks import Frozen, Text, digest
 
 SetName = Literal["error-finding", "quality-estimate"]
 

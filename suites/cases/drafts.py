@@ -9,10 +9,7 @@ from typing import Any
 from fairtrial.suites.cases.authored import require_known, valid_id
 from fairtrial.suites.cases.case import SetName
 from fairtrial.suites.cases.redaction import redact
-from fairtrial.suites.cases.storage import (
-    read_object,
-    write_object,
-)
+from fairtrial.suites.cases.storage import read_object, write_object
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.cases.validation import sensitive_data
 from fairtrial.suites.errors import InputError

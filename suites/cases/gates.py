@@ -10,6 +10,7 @@ from fairtrial.suites.cases.problems import current_screen, refused_checks
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.cases.validation import validate
 from fairtrial.suites.errors import InputError
+from fairtrial.suites.shortening import listed
 
 GateName = Literal["allocation", "validation", "screening", "checks", "judges"]
 
@@ -53,13 +54,13 @@ def _allocation(suite: Suite) -> Gate:
     short = [filling for filling in fillings(suite, saved) if filling.short]
     if unmarked := [f"{f.cell.category} {f.cell.set}" for f in short if not f.cell.mark]:
         next_command = "allocate --mark-short scheduled --reason TEXT"
-        return Gate("not met", f"to fill or mark: {_some(unmarked)}", next_command)
+        return Gate("not met", f"to fill or mark: {listed(unmarked)}", next_command)
     return Gate("met", f"{len(saved.cells) - len(short)} cells filled, {len(short)} marked")
 
 
 def _validation(suite: Suite) -> Gate:
     if blocks := [remark.text for remark in validate(suite) if remark.blocks]:
-        return Gate("not met", _some(blocks, 1), "validate")
+        return Gate("not met", listed(blocks, 1), "validate")
     if not suite.kept:
         return Gate("not met", "there are no cases", "draft TRACE")
     return Gate("met", f"{len(suite.kept)} cases valid")
@@ -72,18 +73,18 @@ def _screening(suite: Suite) -> Gate:
     if not suite.kept:
         return Gate("not met", "there are no cases", "draft TRACE")
     if names := having(lambda case: not current_screen(suite, case)):
-        return Gate("not met", f"unscreened, or edited since: {_some(names)}", "screen")
+        return Gate("not met", f"unscreened, or edited since: {listed(names)}", "screen")
     if names := having(lambda case: case.screen and case.screen.problem):
         mend = f"screen --case {names[0]}"
-        return Gate("not met", f"to mend or drop: {_some(names)}", mend)
+        return Gate("not met", f"to mend or drop: {listed(names)}", mend)
     if names := [
         case.id for case in suite.cases if case.dropped and not case.dropped.reason.strip()
     ]:
         explain = f"screen --drop {names[0]} --reason TEXT"
-        return Gate("not met", f"dropped without a reason: {_some(names)}", explain)
+        return Gate("not met", f"dropped without a reason: {listed(names)}", explain)
     if names := having(lambda case: not case.is_read):
         read = f"screen --read-by NAME --case {names[0]}"
-        return Gate("not met", f"screened, but read by nobody: {_some(names)}", read)
+        return Gate("not met", f"screened, but read by nobody: {listed(names)}", read)
     return Gate("met", f"all screened and read; {drop_rate(suite)}")
 
 
@@ -91,16 +92,16 @@ def _checks(suite: Suite) -> Gate:
     checked = {judge.failure_mode for judge in suite.judges.values()} | set(suite.code_checks)
     modes = suite.definition.failure_modes
     if bare := [n for n, m in modes.items() if not (m.monitor_only or m.checks or n in checked)]:
-        return Gate("not met", f"write a check for {_some(bare)}", "screen")
+        return Gate("not met", f"write a check for {listed(bare)}", "screen")
     if fooled := list(refused_checks(suite)):
-        detail = f"trusts the agent's claim: {_some(fooled)}"
+        detail = f"trusts the agent's claim: {listed(fooled)}"
         return Gate("not met", detail, "screen")
     screens = [current_screen(suite, case) for case in suite.kept]
     if not all(screens):
         return Gate("not met", "not yet tried against a bare claim of success", "screen")
     if not (watching := sorted({name for s in screens if s for name in s.saw_world})):
         return Gate("not met", "no check was seen to look at side effects", "screen")
-    return Gate("met", f"every failure mode is covered; side effects: {_some(watching)}")
+    return Gate("met", f"every failure mode is covered; side effects: {listed(watching)}")
 
 
 def _judges(suite: Suite) -> Gate:
@@ -116,11 +117,7 @@ def _judges(suite: Suite) -> Gate:
             return Gate(
                 "not met", f"{name} {why}", f"calibrate {name} --labels FILE --judge-model MODEL"
             )
-    return Gate("met", f"calibrated: {_some(list(suite.judges))}")
-
-
-def _some(names: list[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+    return Gate("met", f"calibrated: {listed(suite.judges)}")
 
 
 _GATES: dict[GateName, Callable[[Suite], Gate]] = {

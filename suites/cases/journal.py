@@ -4,16 +4,13 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from fairtrial.suites.cases.authored import Text
 from fairtrial.suites.cases.case import now
 from fairtrial.suites.cases.gates import GateName
-from fairtrial.suites.cases.storage import (
-    append_line,
-)
+from fairtrial.suites.cases.storage import append_line
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.readers import json_records
 from fairtrial.suites.records import Record
-from fairtrial.suites.tasks import Frozen
+from fairtrial.suites.tasks import Frozen, Text
 
 FILE = "journal.jsonl"
 

@@ -9,12 +9,9 @@ from pydantic import Field
 from fairtrial.suites.cases.authored import Id
 from fairtrial.suites.cases.case import Case
 from fairtrial.suites.cases.question import Input, Question
-from fairtrial.suites.cases.storage import (
-    parse_yaml,
-    read_object,
-    read_source,
-)
+from fairtrial.suites.cases.storage import parse_yaml, read_object
 from fairtrial.suites.errors import InputError
+from fairtrial.suites.readers import read_source
 from fairtrial.suites.records import Record
 from fairtrial.suites.tasks import Frozen, digest
 

@@ -9,10 +9,15 @@ from typing import cast
 from fairtrial.suites.cases.case import Case, Screen
 from fairtrial.suites.cases.suite import Suite
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.tasks import AnswerKey, CaseGroup, Problem, Reference, Task, digest
-
-# The status by which in_sandbox/run_checks.py says that a check broke.
-CHECK_BROKE = 70
+from fairtrial.suites.tasks import (
+    CHECK_RAISED,
+    AnswerKey,
+    CaseGroup,
+    Problem,
+    Reference,
+    Task,
+    digest,
+)
 
 
 def problem_of(suite: Suite, case: Case) -> Problem:
@@ -71,7 +76,7 @@ def unjudged_problem(suite: Suite, case: Case) -> Problem:
             reference=reference,
             observe=observe,
             check='python3 -I "$FAIRTRIAL_KEY/run_checks.py"',
-            check_error_status=CHECK_BROKE,
+            check_error_status=CHECK_RAISED,
             noop_passes=not case.changes_world,
             grader_files={
                 "run_checks.py": _in_sandbox("run_checks.py"),

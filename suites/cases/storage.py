@@ -10,7 +10,7 @@ import yaml
 
 from fairtrial.suites.errors import InputError
 from fairtrial.suites.files import write_output
-from fairtrial.suites.readers import MAX_NESTING, json_records, read_text
+from fairtrial.suites.readers import MAX_NESTING, json_records, read_source
 from fairtrial.suites.records import Record
 
 
@@ -32,11 +32,6 @@ def files_by_name(folder: Path, suffix: str) -> dict[str, Path]:
         if (first := found.setdefault(file.stem, file)) != file:
             raise InputError(f"{file}: {first} has the same name; rename one of them")
     return found
-
-
-def read_source(file: Path) -> str:
-    # A checkout on Windows must neither break a script nor void a screen.
-    return read_text(file).replace("\r\n", "\n")
 
 
 def read_sources(folder: Path) -> dict[str, str]:

@@ -16,13 +16,12 @@ from fairtrial.suites.cases.storage import (
     files_below,
     files_by_name,
     read_object,
-    read_source,
     read_sources,
     write_object,
     writing,
 )
 from fairtrial.suites.errors import InputError
-from fairtrial.suites.readers import read_toml
+from fairtrial.suites.readers import read_source, read_toml
 from fairtrial.suites.records import Record, explain, fold
 from fairtrial.suites.tasks import Frozen, WorkspacePath
 

@@ -17,6 +17,7 @@ from projects import FIX, base_image, write_agents, write_task
 
 import fairtrial
 from fairtrial.images import bubblewrap, engine
+from fairtrial.images.ownership import OWNER_LABEL
 from fairtrial.runner.report.page import write_run_page
 from fairtrial.runner.sandbox import disk_watch
 from fairtrial.runner.sandbox.docker import DockerBackend
@@ -67,10 +68,8 @@ def stored(folder):
 
 
 def containers_of(process):
-    listed = engine.connect().containers(all=True, filters={"label": engine.OWNER_LABEL})
-    return [
-        each for each in listed if each["Labels"][engine.OWNER_LABEL].endswith(f"_{process.pid}")
-    ]
+    listed = engine.connect().containers(all=True, filters={"label": OWNER_LABEL})
+    return [each for each in listed if each["Labels"][OWNER_LABEL].endswith(f"_{process.pid}")]
 
 
 def running_the_agent(process):

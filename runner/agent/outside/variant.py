@@ -22,6 +22,7 @@ from fairtrial.runner.agent.protocol import STARVED, Briefing, Budget, Ending
 from fairtrial.runner.sandbox.protocol import Sandbox
 from fairtrial.runner.settings import Settings
 from fairtrial.suites.errors import InfrastructureError, InputError
+from fairtrial.suites.shortening import last_line
 from fairtrial.suites.tasks import Task, digest
 
 MAX_AGENT_OUTPUT = 256 * 2**10
@@ -120,7 +121,7 @@ class OutsideAgent:
     def _check_user(self, sandbox: Sandbox) -> None:
         """Tried before the agent starts, when a failure cannot yet be its doing."""
         if (done := sandbox.exec(f"{_OWN_HOME}{self._as_user} true")).status:
-            last = done.text.strip().rpartition("\n")[2]
+            last = last_line(done.text)
             raise InfrastructureError(f"this sandbox cannot run a user other than root: {last}")
 
     def _turn(

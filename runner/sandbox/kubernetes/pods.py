@@ -8,16 +8,14 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import Future, wait
 from contextlib import closing, suppress
 
-from fairtrial.images.ownership import is_abandoned, this_owner
+from fairtrial.images.ownership import OWNER_LABEL, RUN_LABEL, is_abandoned, this_owner
 from fairtrial.images.registry import NOT_THERE
 from fairtrial.runner.sandbox.kubernetes.api import Api, Json, Refused
 from fairtrial.runner.sandbox.kubernetes.options import Options
 from fairtrial.runner.threads import in_background
 from fairtrial.suites.errors import InfrastructureError, InputError, TaskError
 
-RUN_LABEL = "fairtrial.run"
 SEALED_LABEL = "fairtrial.sealed"
-_OWNER = "fairtrial.owner"
 _NOW = {"gracePeriodSeconds": 0}
 _CANNOT_START = re.compile(r"ErrImage|ImagePullBackOff|InvalidImageName|CreateContainer\w*Error")
 
@@ -42,7 +40,7 @@ class Pods:
         metadata = {
             "name": name,
             "labels": self.labels(sealed=sealed),
-            "annotations": {_OWNER: this_owner()},
+            "annotations": {OWNER_LABEL: this_owner()},
             "ownerReferences": _own_pod(),
         }
         deadline = time.monotonic() + self.options.start_seconds
@@ -87,18 +85,14 @@ class Pods:
 
     def states(self, pod: Json | None, deadline: float) -> Generator[Json, None, None]:
         """The pod as it is now and after each change, until it is deleted or the time is up."""
-        while pod and not pod["metadata"].get("deletionTimestamp"):
+        while pod and not _is_deleted(pod):
             yield pod
             if time.monotonic() > deadline:
                 return
             name, version = pod["metadata"]["name"], pod["metadata"]["resourceVersion"]
-            only = f"metadata.name={name}"
-            for event in self.api.events(
-                self.api.pods, fieldSelector=only, resourceVersion=version
-            ):
-                if event["type"] != "MODIFIED" or event["object"]["metadata"].get(
-                    "deletionTimestamp"
-                ):
+            query = {"fieldSelector": f"metadata.name={name}", "resourceVersion": version}
+            for event in self.api.events(self.api.pods, **query):
+                if event["type"] != "MODIFIED" or _is_deleted(event["object"]):
                     break
                 yield event["object"]
             pod = self.get(name)
@@ -119,7 +113,7 @@ class Pods:
         wait(self._removals.copy())
         self.api.call("DELETE", self.api.pods, _NOW, labelSelector=f"{RUN_LABEL}={self._run_id}")
         for pod in self.api.call("GET", self.api.pods, labelSelector=RUN_LABEL)["items"]:
-            owner = pod["metadata"].get("annotations", {}).get(_OWNER, "")
+            owner = pod["metadata"].get("annotations", {}).get(OWNER_LABEL, "")
             if pod["status"]["phase"] == "Succeeded" or is_abandoned(owner):
                 self._delete(pod["metadata"]["name"])
 
@@ -128,6 +122,10 @@ class Pods:
         with suppress(InfrastructureError):
             self.api.call("DELETE", f"{self.api.pods}/{name}", _NOW)
         self._live.discard(name)
+
+
+def _is_deleted(pod: Json) -> bool:
+    return bool(pod["metadata"].get("deletionTimestamp"))
 
 
 def _own_pod() -> list[Json]:

@@ -5,8 +5,9 @@ import pytest
 from conformance import Conformance
 from projects import base_image
 
+from fairtrial.images.ownership import RUN_LABEL
 from fairtrial.runner.sandbox import shell
-from fairtrial.runner.sandbox.docker import RUN_LABEL, DockerBackend
+from fairtrial.runner.sandbox.docker import DockerBackend
 from fairtrial.runner.sandbox.protocol import SandboxSpec
 from fairtrial.suites.errors import InfrastructureError
 
