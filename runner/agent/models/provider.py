@@ -5,18 +5,17 @@ import importlib
 import json
 import os
 import re
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, TypeVar
 
 import httpx2
 
 from fairtrial.runner.agent.conversation import CHARACTERS_PER_TOKEN, Message
 from fairtrial.runner.agent.models.apis import MISSHAPEN, Api, Json
+from fairtrial.runner.agent.models.clients import MAX_ERROR_BYTES, lent_client
 from fairtrial.runner.agent.models.meter import Fault, Meter
 from fairtrial.runner.agent.models.spec import ModelSpec
 from fairtrial.runner.agent.protocol import Usage
@@ -32,31 +31,7 @@ CONNECT_SECONDS = 10.0
 
 # Anything shorter is a placeholder, and masking it would mangle ordinary words.
 _SHORTEST_SECRET = 12
-_ERROR_BYTES = 2**16
 _REPLY_CAP = re.compile(r"max_(completion_)?tokens|in the completion|output tokens")
-_first_use = threading.Lock()
-
-
-@cache
-def _client(provider: str, base_url: str | None, key: str) -> tuple[Any, Any]:
-    """The SDK's client, which every session of this process shares, and the SDK's module."""
-    sdk = importlib.import_module(provider)
-    http = sdk.DefaultHttpxClient(event_hooks={"response": [_shorten_an_error]})
-    client = sdk.Anthropic if provider == "anthropic" else sdk.OpenAI
-    return client(api_key=key, base_url=base_url, max_retries=0, http_client=http), sdk
-
-
-def _shorten_an_error(response: httpx2.Response) -> None:
-    """The SDKs read an error's body whole, however long it is."""
-    if not response.is_success:
-        whole = httpx2.Response(200, headers=response.headers, stream=response.stream)
-        body = b""
-        with closing(whole), suppress(httpx2.DecodingError):
-            for chunk in whole.iter_bytes():
-                if len(body := body + chunk) > _ERROR_BYTES:
-                    break
-        response.headers.pop("content-encoding", None)
-        response.stream = httpx2.ByteStream(body)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
@@ -83,8 +58,7 @@ class Provider:
         self._key = os.environ.get(spec.key_variable, "").strip() or "none"
         if not (self._key.isascii() and self._key.isprintable()):
             raise InfrastructureError(f"{spec.key_variable} holds a character that no key has")
-        with _first_use:
-            self._client, self._sdk = _client(spec.provider, spec.base_url, self._key)
+        self._sdk = importlib.import_module(spec.provider)
 
     def request(
         self,
@@ -103,7 +77,7 @@ class Provider:
         body = self._encoded(request)
 
         def attempt(seconds: float) -> Answer:
-            with closing(self._post(api, body, headers, seconds)) as response:
+            with self._posted(api, body, headers, seconds) as response:
                 return read(response)
 
         try:
@@ -133,7 +107,7 @@ class Provider:
         budget.account.admit()
         seconds = min(PROBE_SECONDS, budget.timeout)
         try:
-            with closing(self._post(api, self._encoded(request), {}, seconds)) as response:
+            with self._posted(api, self._encoded(request), {}, seconds) as response:
                 content = b"".join(self.chunks(response, MAX_REPLY_BYTES, seconds))
                 reply = self.parsed(api, content)
         except Fault:
@@ -196,19 +170,29 @@ class Provider:
     def _encoded(self, request: Json) -> bytes:
         return json.dumps(request | {"model": self.spec.id}, separators=(",", ":")).encode()
 
-    def _post(
+    @contextmanager
+    def _posted(
         self, api: Api, body: bytes, headers: Mapping[str, str], seconds: float
+    ) -> Iterator[httpx2.Response]:
+        with (
+            lent_client(self.spec, self._key) as client,
+            closing(self._post(client, api, body, headers, seconds)) as response,
+        ):
+            yield response
+
+    def _post(
+        self, client: Any, api: Api, body: bytes, headers: Mapping[str, str], seconds: float
     ) -> httpx2.Response:
         path = "/v1" + api.path if self.spec.provider == "anthropic" else api.path
         timeout = httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
         options = {"headers": headers, "timeout": timeout, "follow_redirects": False}
         try:
-            response: httpx2.Response = self._client.post(
+            response: httpx2.Response = client.post(
                 path, cast_to=httpx2.Response, content=body, options=options, stream=True
             )
         except self._sdk.APIStatusError as error:
             failed = error.response
-            text = self.masked(failed.content)[:_ERROR_BYTES].decode(errors="replace")
+            text = self.masked(failed.content)[:MAX_ERROR_BYTES].decode(errors="replace")
             raise Fault(failed.status_code, text, _retry_after(failed.headers)) from None
         except self._sdk.APITimeoutError:
             raise Fault(0, f"no answer in {seconds:.0f} s") from None
