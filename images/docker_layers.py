@@ -62,7 +62,8 @@ class DockerLayers:
         try:
             packed = debian.bootstrap(folder)
             with engine.engine_errors("importing the base image"):
-                self.api.import_image_from_file(str(packed), REPOSITORY, BASE.key)
+                # Podman ignores a tag that is given apart.
+                self.api.import_image_from_file(str(packed), f"{REPOSITORY}:{BASE.key}")
         except InfrastructureError as error:
             raise InfrastructureError(f"no base image: no registry answered, and {error}") from None
         finally:

@@ -25,7 +25,6 @@ from fairtrial.images.ownership import (
 from fairtrial.runner.sandbox.disk_watch import DiskWatch
 from fairtrial.runner.sandbox.polling import deadline_in, is_ready
 from fairtrial.runner.sandbox.protocol import (
-    MAX_FILE_ON_DISK,
     MAX_PROCESSES,
     OPENS_PER_CPU,
     SCRATCH_BYTES,
@@ -200,10 +199,6 @@ class DockerBackend:
                 "MemorySwap": spec.memory,
                 "NanoCpus": round(cpus * 1e9) if self._info.get("CpuCfsQuota") else 0,
                 "PidsLimit": MAX_PROCESSES,
-                "Ulimits": [
-                    {"Name": "fsize", "Soft": MAX_FILE_ON_DISK, "Hard": MAX_FILE_ON_DISK},
-                    {"Name": "core", "Soft": 0, "Hard": 0},
-                ],
                 "Tmpfs": {SCRATCH_DIR: f"exec,mode=1777,size={SCRATCH_BYTES}"},
                 "Mounts": mounts,
                 "LogConfig": {"Type": "none"},

@@ -20,7 +20,6 @@ from fairtrial.images.ownership import (
 from fairtrial.runner.sandbox.disk_watch import DiskWatch
 from fairtrial.runner.sandbox.polling import STALL_SECONDS, deadline_in, is_ready
 from fairtrial.runner.sandbox.protocol import (
-    MAX_FILE_ON_DISK,
     MAX_PROCESSES,
     OPENS_PER_CPU,
     SCRATCH_BYTES,
@@ -83,7 +82,7 @@ class LocalSandbox(ShellSandbox):
     def _start_shell(self) -> Stream:
         spec, root, isolated = self._spec, self._root, self._backend.isolated
         env = {"PATH": bubblewrap.SEARCH_PATH, "LANG": "C.UTF-8"}
-        limits = f"ulimit -c 0 -f {MAX_FILE_ON_DISK // 1024} -d {spec.memory // 1024}"
+        limits = f"ulimit -d {spec.memory // 1024}"
         if isolated and bubblewrap.counts_own_processes():
             limits += f" -u {MAX_PROCESSES}"
         argv = shell_argv(spec, isolated=isolated, first=limits)

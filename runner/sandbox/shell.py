@@ -13,6 +13,7 @@ from pathlib import Path
 from fairtrial.images.environment import PRIVATE_DIR
 from fairtrial.runner.sandbox.protocol import (
     MAX_FILE,
+    MAX_FILE_ON_DISK,
     MAX_OUTPUT,
     Completed,
     SandboxSpec,
@@ -37,7 +38,8 @@ _SERVER = re.sub(r"(?m)^\s*#.*\n", "", Path(__file__).with_name("shell.sh").read
 def shell_argv(spec: SandboxSpec, *, isolated: bool = True, first: str = "") -> list[str]:
     """`first` is code that the shell runs before it serves."""
     arguments = [spec.workdir, str(math.ceil(spec.lifetime)), "yes" if isolated else "no"]
-    return ["bash", "-c", f"{first}\n{_SERVER}", "bash", *arguments]
+    limits = f"ulimit -c 0 -f {MAX_FILE_ON_DISK // 1024}"
+    return ["bash", "-c", f"{limits}\n{first}\n{_SERVER}", "bash", *arguments]
 
 
 def stream_argv(command: str, workdir: str) -> list[str]:

@@ -37,6 +37,12 @@ class Conformance:
         assert sandbox.exec("no-such-program").status == 127
         assert sandbox.exec("echo a\0b").status == 126
 
+    def test_a_files_size_has_a_limit_that_no_command_can_raise(self, sandbox):
+        assert sandbox.exec("truncate -s 4G sparse && rm sparse").status == 0
+        assert sandbox.exec("truncate -s 5G sparse").status != 0
+        if self.isolated:
+            assert sandbox.exec("ulimit -f unlimited").status != 0
+
     @pytest.mark.parametrize("before", ["", "seq 1000", "sleep 0.4"])
     def test_opening_an_output_by_name_loses_nothing(self, sandbox, before):
         named = (

@@ -11,7 +11,7 @@ from fairtrial.runner.sandbox.kubernetes.api import Json
 from fairtrial.runner.sandbox.kubernetes.exec_stream import ExecStream
 from fairtrial.runner.sandbox.kubernetes.manifest import CONTAINER, pod_spec
 from fairtrial.runner.sandbox.kubernetes.pods import Pods, containers
-from fairtrial.runner.sandbox.protocol import MAX_FILE_ON_DISK, SandboxSpec, SandboxWrecked, Stream
+from fairtrial.runner.sandbox.protocol import SandboxSpec, SandboxWrecked, Stream
 from fairtrial.runner.sandbox.shell import HUNG_UP, ShellSandbox, shell_argv, stream_argv
 from fairtrial.runner.threads import in_background
 from fairtrial.suites.errors import FairtrialError, InfrastructureError
@@ -19,10 +19,7 @@ from fairtrial.suites.errors import FairtrialError, InfrastructureError
 _KEEP_ALIVE_SECONDS = 30
 # How long a kubelet may take to report why a container ended.
 _REPORT_SECONDS = 30
-# A pod has no place for ulimits. The trap ends the pod once its driver has gone.
-_BEFORE_THE_SHELL = (
-    f"ulimit -c 0 -f {MAX_FILE_ON_DISK // 1024}; trap '[ $? != {HUNG_UP} ] || kill -USR1 1' EXIT\n"
-)
+_END_WITH_DRIVER = f"trap '[ $? != {HUNG_UP} ] || kill -USR1 1' EXIT"
 _OVER_ITS_OWN_LIMIT = re.compile(r"(?i)(ephemeral|EmptyDir).*exceed.* limit|exceeded its local")
 _open_streams: weakref.WeakSet[ExecStream] = weakref.WeakSet()
 _streams_turn = threading.Lock()
@@ -49,7 +46,7 @@ class PodSandbox(ShellSandbox):
             raise
 
     def _new_shell(self, first: str = "") -> ExecStream:
-        program, flag, server, *arguments = shell_argv(self._spec, first=first + _BEFORE_THE_SHELL)
+        program, flag, server, *arguments = shell_argv(self._spec, first=first + _END_WITH_DRIVER)
         # The braces keep standard error open, where no program inherits it. See `stream`.
         script = f"{{ {server}\n}} 2>/dev/null"
         self._held = self._exec([program, flag, script, *arguments])
