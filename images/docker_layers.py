@@ -91,8 +91,10 @@ class DockerLayers:
         return self._must_inspect(f"{REPOSITORY}:{layer.key}")
 
     def _commit(self, container: str, layer: Layer) -> None:
-        config: Any = {"Entrypoint": [], "Cmd": ["bash"], "Labels": {OWNER_LABEL: ""}}
-        target = {"container": container, "repo": REPOSITORY, "tag": layer.key}
+        changes = f'ENTRYPOINT []\nCMD ["bash"]\nLABEL {OWNER_LABEL}=""'
+        target = {"container": container, "repo": REPOSITORY, "tag": layer.key, "changes": changes}
+        # Podman reads only `changes`, by which Docker cannot empty an entry point.
+        config: Any = {"Entrypoint": []}
         # The SDK's own commit gives up after the client's timeout, which a large layer exceeds.
         url = f"{self.api.base_url}/v{self.api.api_version}/commit"
         self.api.post(url, params=target, json=config, timeout=BUILD_SECONDS).raise_for_status()
@@ -113,8 +115,7 @@ class DockerLayers:
             if _NOT_THERE.search(str(error)):
                 raise TaskError("image", str(error)) from None
             raise
-        self._pull_record(ref).parent.mkdir(parents=True, exist_ok=True)
-        self._pull_record(ref).write_text(ref)
+        write_atomically(self._cache / "pulled" / digest(ref), ref.encode())
         return self._must_inspect(ref)
 
     def _pull_once(self, ref: str) -> None:
@@ -124,8 +125,8 @@ class DockerLayers:
                 if "error" in event:
                     raise InfrastructureError(f"pulling {ref}: {event['error']}")
 
-    def _pull_record(self, ref: str) -> Path:
-        return self._cache / "pulled" / digest(ref)
+    def _pulls(self) -> dict[Path, str]:
+        return {record: record.read_text() for record in self._cache.glob("pulled/[!.]*")}
 
     def checkout_in(self, image: Image) -> str | None:
         from docker.errors import NotFound
@@ -151,19 +152,19 @@ class DockerLayers:
         with engine.engine_errors("listing images"):
             everything = sorted(self.api.images(), key=lambda each: each["Created"])
         sizes = {each["Id"]: each["Size"] for each in everything}
-        pulled = {record.read_text() for record in self._cache.glob("pulled/*")}
+        # By the name that they were asked for under, which is how their users know them.
+        pulled = {_short(ref): ref for ref in self._pulls().values()}
         return [
-            Image(ref, each["Id"], each["Size"] - sizes.get(each["ParentId"], 0))
+            Image(pulled.get(name, name), each["Id"], each["Size"] - sizes.get(_parent(each), 0))
             for each in everything
-            for ref in (*(each["RepoTags"] or ()), *(each["RepoDigests"] or ()))
-            if ref.startswith(f"{REPOSITORY}:") or {ref, ref.removesuffix(":latest")} & pulled
+            for name in map(_short, (*(each["RepoTags"] or ()), *(each["RepoDigests"] or ())))
+            if name.startswith(f"{REPOSITORY}:") or name in pulled
         ]
 
     def remove(self, image: Image) -> None:
         from docker.errors import APIError
 
-        names = (image.ref, image.ref.removesuffix(":latest"))
-        records = [record for record in map(self._pull_record, names) if record.exists()]
+        records = [path for path, ref in self._pulls().items() if _short(ref) == _short(image.ref)]
         if not (records or image.ref.startswith(f"{REPOSITORY}:")):
             return
         # The engine refuses while a container uses the image, which is as it should be.
@@ -208,3 +209,12 @@ class DockerLayers:
         if (image := self._inspect(ref)) is None:
             raise InfrastructureError(f"{ref} vanished from the engine")
         return image
+
+
+def _short(ref: str) -> str:
+    """A name without the parts that go without saying, which Podman spells out."""
+    return ref.removeprefix("docker.io/").removeprefix("library/").removesuffix(":latest")
+
+
+def _parent(listing: dict[str, Any]) -> str:
+    return f"sha256:{listing['ParentId'].removeprefix('sha256:')}"

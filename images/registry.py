@@ -116,6 +116,11 @@ class RegistryLayers(PublishedLayers):
                 with engine.engine_errors(f"looking for {name}"):
                     digest = self._local.api.inspect_distribution(name)["Descriptor"]["digest"]
             except InfrastructureError as error:
+                # A missing image is said in more words; this is the answer to an unknown request.
+                if str(error) == f"looking for {name}: Not Found":
+                    raise InputError(
+                        "a registry needs Docker: this engine cannot search one"
+                    ) from None
                 if NOT_THERE.search(str(error)):
                     return None
                 raise

@@ -115,15 +115,14 @@ class DockerSandbox(ShellSandbox):
             from_outside = state["ExitCode"] in (KILLED, HUNG_UP) and not state["OOMKilled"]
             if state["Status"] != "exited" or (from_outside and not hung):
                 raise InfrastructureError("the sandbox was stopped or removed from outside")
-            shell = self._attach()
             try:
+                self._shell = self._attach()
                 self._api.start(self.container)
             except APIError as error:
-                shell.close()
                 if "executable file not found" in str(error):
                     raise SandboxWrecked("the sandbox's shell was deleted") from None
                 raise
-            return shell
+            return self._shell
 
     def stream(self, command: str) -> Stream:
         with engine.engine_errors("starting a stream"):
@@ -206,17 +205,17 @@ class DockerBackend:
         }
 
     def _volume(self, runtime: Runtime) -> str:
-        """The engine fills an empty volume from the first image that it is mounted over."""
+        """The engine fills an empty volume from the first image that starts with it mounted."""
         with self._volumes_turn:
             if runtime not in self._volumes:
                 name = f"fairtrial-runtime-{digest([runtime.image, runtime.path])}"
                 self.api.create_volume(name, labels={engine.RUNTIME_LABEL: runtime.image})
                 mount = {"Type": "volume", "Source": name, "Target": runtime.path}
-                filler = {"Image": runtime.image, "Cmd": ["true"], "Labels": self._labels}
-                made = self.api.create_container_from_config(
-                    filler | {"HostConfig": {"Mounts": [mount]}}
-                )
-                engine.remove_container(self.api, made["Id"])
+                filler = {"Image": runtime.image, "Entrypoint": ["true"], "Labels": self._labels}
+                host = {"Mounts": [mount], "NetworkMode": "none"}
+                made = self.api.create_container_from_config(filler | {"HostConfig": host})["Id"]
+                self.api.start(made)
+                engine.remove_container(self.api, made)
                 self._volumes[runtime] = name
             return self._volumes[runtime]
 

@@ -11,6 +11,7 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from docker.utils import parse_repository_tag
 from projects import FILES, commit, git, make_repository, offline_options, row, write_lines
 
 import fairtrial
@@ -209,6 +210,23 @@ def test_eviction_spares_what_is_in_use_and_what_others_brought(layers, monkeypa
     for ref in left - {base.ref}:
         api.remove_image(ref)
     assert left == refs - {idle.image}
+
+
+@pytest.mark.docker
+@pytest.mark.parametrize("form", ["{}", "{}:latest", "docker.io/library/{}", "docker.io/acme/{}:1"])
+def test_a_pulled_image_is_evicted_however_its_name_is_written(layers, tmp_path, monkeypatch, form):
+    base, ref = layers.base(), form.format(f"pulled-{secrets.token_hex(4)}")
+    store = DockerLayers(tmp_path)
+    name = parse_repository_tag(ref)
+    monkeypatch.setattr(store, "_pull_once", lambda _: store.api.tag(base.id, *name))
+    pulled, listed = store.outside(ref), store.listed
+    monkeypatch.setattr(store, "listed", lambda: [i for i in listed() if "pulled-" in i.ref])
+    eviction, other = Eviction(store, limit=1), Environment(base.ref, base.id)
+    with eviction.using(Environment(pulled.ref, pulled.id)):
+        eviction.admit(other)
+        assert store.outside(ref, pull=False)
+    eviction.admit(other)
+    assert not store.outside(ref, pull=False)
 
 
 @pytest.mark.docker
