@@ -139,7 +139,8 @@ def _ran_out(error: json.JSONDecodeError) -> bool:
 
 def _cause(error: json.JSONDecodeError) -> str:
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 30]
-    if before.endswith(",") and rest.startswith(("}", "]")):
+    # From Python 3.13, the error points at the comma and names it.
+    if "trailing comma" in error.msg or (before.endswith(",") and rest.startswith(("}", "]"))):
         return "there is a comma after the last item"
     return f"{error.msg}, at {rest!r}" if rest else "the file ends too soon"
 
