@@ -39,6 +39,7 @@ from fairtrial.runner.sandbox.shell import (
     SANDBOX_ENV,
     SCRATCH_DIR,
     ShellSandbox,
+    memory_limit,
     shell_argv,
     stream_argv,
 )
@@ -177,7 +178,7 @@ class DockerBackend:
         cpus = min(spec.cpus, self._info["NCPU"])
         return {
             "Image": spec.image,
-            "Entrypoint": shell_argv(spec),
+            "Entrypoint": shell_argv(spec, first="" if self._limits_memory else memory_limit(spec)),
             "Cmd": [],
             "User": "0",
             "Hostname": "sandbox",
@@ -203,6 +204,12 @@ class DockerBackend:
                 "LogConfig": {"Type": "none"},
             },
         }
+
+    @property
+    def _limits_memory(self) -> bool:
+        # Without root that takes cgroup v2, whatever Podman says.
+        powerless = self._info.get("Rootless") and self._info.get("CgroupVersion") == "1"
+        return bool(self._info.get("MemoryLimit")) and not powerless
 
     def _volume(self, runtime: Runtime) -> str:
         """The engine fills an empty volume from the first image that starts with it mounted."""

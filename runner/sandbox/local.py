@@ -27,7 +27,13 @@ from fairtrial.runner.sandbox.protocol import (
     SandboxSpec,
     Stream,
 )
-from fairtrial.runner.sandbox.shell import SANDBOX_ENV, SCRATCH_DIR, ShellSandbox, shell_argv
+from fairtrial.runner.sandbox.shell import (
+    SANDBOX_ENV,
+    SCRATCH_DIR,
+    ShellSandbox,
+    memory_limit,
+    shell_argv,
+)
 from fairtrial.runner.threads import usable_cpus
 from fairtrial.suites.errors import InfrastructureError
 
@@ -82,7 +88,7 @@ class LocalSandbox(ShellSandbox):
     def _start_shell(self) -> Stream:
         spec, root, isolated = self._spec, self._root, self._backend.isolated
         env = {"PATH": bubblewrap.SEARCH_PATH, "LANG": "C.UTF-8"}
-        limits = f"ulimit -d {spec.memory // 1024}"
+        limits = memory_limit(spec)
         if isolated and bubblewrap.counts_own_processes():
             limits += f" -u {MAX_PROCESSES}"
         argv = shell_argv(spec, isolated=isolated, first=limits)

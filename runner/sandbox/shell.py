@@ -42,6 +42,11 @@ def shell_argv(spec: SandboxSpec, *, isolated: bool = True, first: str = "") -> 
     return ["bash", "-c", f"{limits}\n{first}\n{_SERVER}", "bash", *arguments]
 
 
+def memory_limit(spec: SandboxSpec) -> str:
+    """Shell code for where no cgroup can hold the whole sandbox to it. It binds each process."""
+    return f"ulimit -d {spec.memory // 1024}"
+
+
 def stream_argv(command: str, workdir: str) -> list[str]:
     """Starts `command` in the task's environment, once it has been sent one newline."""
     start = f'read -r; . "$FAIRTRIAL_PRIVATE/env.sh"; cd {shlex.quote(workdir)}'

@@ -65,6 +65,13 @@ class TestDocker(Conformance):
                     sandbox.exec("true")
 
 
+@pytest.mark.parametrize("info", [{"MemoryLimit": False}, {"Rootless": True, "CgroupVersion": "1"}])
+def test_where_the_engine_cannot_limit_memory_the_shell_does(backend, image, info):
+    backend._info |= info
+    with closing(backend.open(SandboxSpec(image, "/", 2**28, 1, 60))) as sandbox:
+        assert "MemoryError" in sandbox.exec("python3 -c 'b\"x\" * 2**30'").text
+
+
 def test_a_sandbox_ends_by_its_own_deadline(backend, image):
     sandbox = backend.open(SandboxSpec(image, "/", 2**28, 1, lifetime=5))
     assert backend.api.wait(sandbox.container, timeout=60)["StatusCode"] == shell.HUNG_UP
