@@ -76,7 +76,8 @@ class DockerLayers:
             run = ["timeout", "-s", "KILL", str(BUILD_SECONDS), "bash", f"{BUILD_DIR}/run.sh"]
             logging = {"Type": "json-file", "Config": {"max-size": "16m"}}
             host = {"NetworkMode": self._network, "LogConfig": logging, "Init": True}
-            container = self._create(parent, Entrypoint=run, Cmd=[], User="0", HostConfig=host)
+            # Not as the entry point, which Docker's commit would keep whatever `changes` says.
+            container = self._create(parent, Entrypoint=[""], Cmd=run, User="0", HostConfig=host)
             try:
                 self.api.put_archive(container, "/", archive)
                 self.api.start(container)
@@ -93,11 +94,9 @@ class DockerLayers:
     def _commit(self, container: str, layer: Layer) -> None:
         changes = f'ENTRYPOINT []\nCMD ["bash"]\nLABEL {OWNER_LABEL}=""'
         target = {"container": container, "repo": REPOSITORY, "tag": layer.key, "changes": changes}
-        # Podman reads only `changes`, by which Docker cannot empty an entry point.
-        config: Any = {"Entrypoint": []}
         # The SDK's own commit gives up after the client's timeout, which a large layer exceeds.
         url = f"{self.api.base_url}/v{self.api.api_version}/commit"
-        self.api.post(url, params=target, json=config, timeout=BUILD_SECONDS).raise_for_status()
+        self.api.post(url, params=target, json={}, timeout=BUILD_SECONDS).raise_for_status()
 
     def outside(self, ref: str, *, pull: bool = True) -> Image | None:
         return self._inspect(ref) or (self._pull(ref, PULL_ATTEMPTS) if pull else None)
