@@ -3,6 +3,7 @@
 import ctypes
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -166,17 +167,8 @@ def test_a_bad_address_is_explained(address):
 def test_a_local_ray_keeps_to_loopback_and_to_the_cost_limit(tmp_path):
     prices = '[prices."openai/mock"]\ninput = 10000\noutput = 0\n'
     (tmp_path / "fairtrial.toml").write_text(prices)
-    watch = [
-        "strace",
-        "-f",
-        "--seccomp-bpf",
-        "-qq",
-        "-e",
-        "connect,sendto,bind",
-        "-s0",
-        "-o",
-        "calls",
-    ]
+    # strace can die as the node ends. The run outlives it with -D, and without --seccomp-bpf.
+    watch = shlex.split("strace -D -f -qq -e connect,sendto,bind -s0 -o calls")
     with MockModel(mend_if_asked) as model:
         options = [*with_model(tmp_path, model), "--max-cost", "3", "--jobs", "1", "--out", "run"]
         command = [*watch, *FAIRTRIAL, "run", *options, "--ray", "local", "--cache-dir", "cache"]
