@@ -159,7 +159,7 @@ def _collect(
     read = f'cd "$FAIRTRIAL_SCRATCH" && [ -f report ] && {{ [ ! -s {junit or "report"} ] || '
     report = sandbox.query(f"{read}cat {junit or 'report'}; }}", max_output=MAX_FILE)
     if report.status:
-        last = last_line(done.text)
+        last = last_line(done.text, 300)
         return Results(), f"the tests could not be built or run (exit {done.status}): {last}"
     if report.truncated:
         return Results(), f"the test report is over {MAX_FILE // 2**20} MiB"

@@ -120,6 +120,7 @@ class DockerSandbox(ShellSandbox):
                 self._shell = self._attach()
                 self._api.start(self.container)
             except APIError as error:
+                self._shell.close()
                 if "executable file not found" in str(error):
                     raise SandboxWrecked("the sandbox's shell was deleted") from None
                 raise

@@ -41,9 +41,8 @@ class TestDocker(Conformance):
         sandbox.exec("(sleep 0.05 &) ; sleep 0.3")
         assert "Z" not in sandbox.exec("ps -eo stat").text
 
-    def test_running_out_of_memory_ends_only_the_command(self, sandbox, backend):
-        status = sandbox.exec("python3 -c 'b\"x\" * 2**30'").status
-        assert status == (shell.KILLED if backend._limits_memory else 1)
+    def test_running_out_of_memory_ends_only_the_command(self, sandbox):
+        assert sandbox.exec("python3 -c 'b\"x\" * 2**30'").status == 137
         assert sandbox.exec("echo alive").output == b"alive\n"
 
     def test_endless_output_ends(self, sandbox):
