@@ -20,14 +20,14 @@ from report_speed import measure, measure_call
 from stage import MockModel, Say, projects
 
 import fairtrial
-from fairtrial.runner.cases.mining import Mined, mine
-from fairtrial.runner.config import load_settings
-from fairtrial.runner.run import plan_run
-from fairtrial.runner.selftest import selftest
+from fairtrial.runner.authoring.mining import Mined, mine
+from fairtrial.runner.authoring.suite.suite import Suite, create_suite
+from fairtrial.runner.authoring.suite.validation import validate
+from fairtrial.runner.commands.run import plan_run
+from fairtrial.runner.commands.selftest import selftest
+from fairtrial.runner.config.loading import load_settings
 from fairtrial.runner.store.rows import Row
 from fairtrial.runner.store.writer import RunWriter
-from fairtrial.suites.cases.suite import Suite, create_suite
-from fairtrial.suites.cases.validation import validate
 
 READ_A_STREAM = """
 import json, os, urllib.request

@@ -16,16 +16,16 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 
-from fairtrial.runner.cluster import on_ray
-from fairtrial.runner.cluster.actor import NodeActor
-from fairtrial.runner.config import load_settings
-from fairtrial.runner.driving.execution import carry_out
-from fairtrial.runner.jobs import Prepare, Prepared, SessionResult
-from fairtrial.runner.run import plan_run
+from fairtrial.runner.commands.run import plan_run
+from fairtrial.runner.config.loading import load_settings
+from fairtrial.runner.driver.execution import carry_out
+from fairtrial.runner.executors.ray import executor as on_ray
+from fairtrial.runner.executors.ray.actor import NodeActor
 from fairtrial.runner.store.folder import ROWS
 from fairtrial.runner.store.manifest import TaskRecord
 from fairtrial.runner.store.rows import Artifacts, Row
-from fairtrial.runner.working.worker import Worker
+from fairtrial.runner.worker.jobs import Prepare, Prepared, SessionResult
+from fairtrial.runner.worker.worker import Worker
 
 TASKS, VARIANTS, JOBS = 500, ("noop", "gold"), 256
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from fairtrial.images import engine
 from fairtrial.images.docker_layers import DockerLayers
-from fairtrial.runner.config import cache_dir
-from fairtrial.runner.settings import Settings
+from fairtrial.runner.config.loading import cache_dir
+from fairtrial.runner.config.options import Settings
 
 HERE = Path(__file__).resolve().parent
 CONTENDERS = HERE / "contenders"

@@ -10,6 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from fairtrial.errors import TaskError
+from fairtrial.files import write_atomically
+from fairtrial.hashing import digest
 from fairtrial.images import official, workspaces
 from fairtrial.images.environment import (
     PYTHON_DIR,
@@ -22,10 +25,8 @@ from fairtrial.images.environment import (
 )
 from fairtrial.images.layers import BUILD_SECONDS, Layer, LayerStore, Workspace, assignments, script
 from fairtrial.images.recipes import NOW, Recipe
-from fairtrial.suites.errors import TaskError
-from fairtrial.suites.files import write_atomically
 from fairtrial.suites.mirrors import Mirrors
-from fairtrial.suites.tasks import Task, digest
+from fairtrial.suites.task import Task
 
 DEFAULT_PYTHON = "3.11"
 DEFAULT_INSTALL = "[ ! -f setup.py ] && [ ! -f pyproject.toml ] || pip install -e ."

@@ -6,9 +6,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from fairtrial.errors import InfrastructureError
 from fairtrial.images.layers import script
-from fairtrial.suites.errors import InfrastructureError
-from fairtrial.suites.shortening import last_line
+from fairtrial.text import last_line
 
 RELEASE = "bookworm"
 

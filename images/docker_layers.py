@@ -12,6 +12,9 @@ from typing import Any
 from filelock import FileLock
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 
+from fairtrial.errors import InfrastructureError, TaskError
+from fairtrial.files import write_atomically
+from fairtrial.hashing import digest
 from fairtrial.images import debian, engine
 from fairtrial.images.environment import WORKDIR, Image
 from fairtrial.images.layers import (
@@ -22,9 +25,6 @@ from fairtrial.images.layers import (
     raise_build_failure,
 )
 from fairtrial.images.ownership import OWNER_LABEL, make_temporary_folder, remove_folder, this_owner
-from fairtrial.suites.errors import InfrastructureError, TaskError
-from fairtrial.suites.files import write_atomically
-from fairtrial.suites.tasks import digest
 
 REPOSITORY = "fairtrial"
 PULL_ATTEMPTS = 5

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairtrial.suites.errors import InfrastructureError
+from fairtrial.errors import InfrastructureError
 
 if TYPE_CHECKING:
     from docker import APIClient

@@ -13,11 +13,11 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, NoReturn, Protocol
 
+from fairtrial.credentials import without_credentials
+from fairtrial.errors import InfrastructureError, TaskError
+from fairtrial.hashing import digest
 from fairtrial.images.environment import Image
 from fairtrial.images.host_network import build_environment, certificate_bundle
-from fairtrial.suites.errors import InfrastructureError, TaskError
-from fairtrial.suites.mirrors import without_credentials
-from fairtrial.suites.tasks import digest
 
 BUILD_DIR = "/opt/fairtrial/build"
 BUILD_SECONDS = 3600

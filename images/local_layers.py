@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from fairtrial.errors import TaskError
+from fairtrial.hashing import digest
 from fairtrial.images import bubblewrap
 from fairtrial.images.environment import WORKDIR, Image
 from fairtrial.images.layers import (
@@ -15,8 +17,6 @@ from fairtrial.images.layers import (
     raise_build_failure,
 )
 from fairtrial.images.ownership import remove_folder
-from fairtrial.suites.errors import TaskError
-from fairtrial.suites.tasks import digest
 
 
 class LocalLayers:

@@ -1,6 +1,6 @@
 """The images that public benchmarks publish for rows that do not name their own."""
 
-from fairtrial.suites.tasks import Task
+from fairtrial.suites.task import Task
 
 _SWE_BENCH = {
     "astropy/astropy",

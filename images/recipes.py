@@ -8,11 +8,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
-from fairtrial.suites.errors import InputError, suggestion
-from fairtrial.suites.readers import read_toml
-from fairtrial.suites.records import Record, fold
-from fairtrial.suites.swebench_rows import Version
-from fairtrial.suites.tasks import Frozen, Task, digest
+from fairtrial.errors import InputError, suggestion
+from fairtrial.hashing import digest
+from fairtrial.readers import read_toml
+from fairtrial.records import Frozen, Record, fold
+from fairtrial.suites.formats.swebench import Version
+from fairtrial.suites.task import Task
 
 NOW = "now"
 RUNNERS = ("pytest", "django", "unittest", "sympy", "junit", "exit")

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from fairtrial.errors import InfrastructureError, TaskError
 from fairtrial.images.layers import assignments, script
 from fairtrial.images.ownership import make_temporary_folder, remove_folder
-from fairtrial.suites.errors import InfrastructureError, TaskError
 
 _FIRST_MTIME = 946_684_800
 # The variable keeps macOS's tar from adding files of its own.

@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fairtrial.runner.config import load_settings
-from fairtrial.runner.driving.execution import Plan, carry_out, default_folder
-from fairtrial.runner.grade import grading_folder, plan_grading, write_official_reports
-from fairtrial.runner.progress import Progress
+from fairtrial.errors import InputError
+from fairtrial.runner.commands.grade import grading_folder, plan_grading, write_official_reports
+from fairtrial.runner.commands.run import plan_run
+from fairtrial.runner.config.loading import load_settings
+from fairtrial.runner.driver.execution import Plan, carry_out, default_folder
+from fairtrial.runner.driver.progress import Progress
 from fairtrial.runner.report.results import Results, load
-from fairtrial.runner.run import plan_run
-from fairtrial.suites.errors import InputError
 
 _log = logging.getLogger("fairtrial")
 

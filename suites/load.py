@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fairtrial.suites.errors import InputError
-from fairtrial.suites.files import with_home
-from fairtrial.suites.json_tasks import load_json_tasks
-from fairtrial.suites.readers import read_records
-from fairtrial.suites.records import Record
-from fairtrial.suites.tasks import Problem
+from fairtrial.errors import InputError
+from fairtrial.files import with_home
+from fairtrial.readers import read_records
+from fairtrial.records import Record
+from fairtrial.suites.formats.json_tasks import load_json_tasks
+from fairtrial.suites.task import Problem
 
 _BUILTIN = Path(__file__).with_name("builtin")
 _FILE_SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet", ".csv", ".tsv")
@@ -26,7 +26,7 @@ def is_hub_name(suite: str) -> bool:
 
 
 def load_suite(suite: str, split: str = "test") -> list[Problem]:
-    from fairtrial.suites.swebench_rows import problem_from_row
+    from fairtrial.suites.formats.swebench import problem_from_row
 
     if is_hub_name(suite) or Path(suite).is_dir():
         records = _hub_records(suite, split)
@@ -36,12 +36,12 @@ def load_suite(suite: str, split: str = "test") -> list[Problem]:
 
 
 def load_cases(path: Path) -> list[Problem]:
-    from fairtrial.suites.cases import load as case_suites
+    from fairtrial.runner.authoring.suite import load as case_suites
 
     if not path.exists():
         raise InputError(f"--cases: {path} does not exist")
     if path.suffix.lower() == ".py":
-        from fairtrial.suites.python_tasks import load_python_tasks
+        from fairtrial.suites.formats.python_tasks import load_python_tasks
 
         problems = load_python_tasks(path)
     elif case_suites.is_case_suite(path):

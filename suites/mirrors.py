@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
-from fairtrial.suites.errors import InputError, TaskError
-from fairtrial.suites.tasks import digest
+from fairtrial.credentials import without_credentials
+from fairtrial.errors import InputError, TaskError
+from fairtrial.hashing import digest
 
 if TYPE_CHECKING:
     from git import Git
@@ -28,10 +29,6 @@ class Unreachable(TaskError):
 
 class MissingCommit(TaskError):
     pass
-
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/@\s]+@", "", text)
 
 
 class Mirrors:

@@ -6,19 +6,19 @@ from functools import cache
 
 import pytest
 
+from fairtrial.errors import InfrastructureError
 from fairtrial.images import bubblewrap, engine, workspaces
 from fairtrial.images.environment import WORKDIR
 from fairtrial.images.layers import assignments, script
 from fairtrial.runner.sandbox.local import LocalBackend
 from fairtrial.runner.sandbox.protocol import SandboxSpec
-from fairtrial.suites.errors import InfrastructureError
 
 
 @cache
 def docker_problem():
     from fairtrial.images.docker_layers import DockerLayers
-    from fairtrial.runner.config import cache_dir
-    from fairtrial.runner.settings import Settings
+    from fairtrial.runner.config.loading import cache_dir
+    from fairtrial.runner.config.options import Settings
 
     try:
         engine.connect()

@@ -29,11 +29,11 @@ from shared_cache import shared_cache  # noqa: F401
 from typer.testing import CliRunner
 
 from fairtrial.runner.cli.app import build_app
-from fairtrial.runner.config import load_recipes_for, load_settings
+from fairtrial.runner.config.loading import load_recipes_for, load_settings
+from fairtrial.runner.config.options import Settings
 from fairtrial.runner.sandbox.kubernetes.options import kubernetes_options
-from fairtrial.runner.settings import Settings
 from fairtrial.runner.store.folder import RunFolder
-from fairtrial.suites.tasks import Task
+from fairtrial.suites.task import Task
 
 # How a command starts, and why it cannot run here.
 ONLY_PARSED = {

@@ -9,7 +9,7 @@ from importlib import import_module
 import typer
 
 from fairtrial import __version__
-from fairtrial.suites.errors import FairtrialError, InputError
+from fairtrial.errors import FairtrialError, InputError
 
 _OBJECTS_PER_COLLECTION = 50_000
 # Each is a module of this package whose `command` is a function, or a Typer of subcommands.

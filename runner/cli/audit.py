@@ -5,7 +5,7 @@ import typer
 
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.settings import TASKS, Settings
+from fairtrial.runner.config.options import TASKS, Settings
 
 
 @with_settings(TASKS, "repo_url", "cache_dir")
@@ -27,8 +27,8 @@ def command(
 
     Example: fairtrial audit --suite tasks.jsonl --cutoff 2025-01-31
     """
-    from fairtrial.runner.config import cache_dir
-    from fairtrial.runner.selection import select_problems
+    from fairtrial.runner.commands.selection import select_problems
+    from fairtrial.runner.config.loading import cache_dir
     from fairtrial.suites.audit.findings import audit
 
     problems = select_problems(settings)

@@ -4,9 +4,9 @@ import sys
 
 import typer
 
+from fairtrial.errors import InputError
 from fairtrial.runner.cli.terminal import warn
-from fairtrial.runner.settings import Settings
-from fairtrial.suites.errors import InputError
+from fairtrial.runner.config.options import Settings
 
 
 def ask_to_spend(settings: Settings, plan: str) -> None:

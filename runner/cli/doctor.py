@@ -2,7 +2,7 @@ import typer
 
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say
-from fairtrial.runner.settings import Settings
+from fairtrial.runner.config.options import Settings
 
 
 @with_settings("cache_dir")
@@ -11,7 +11,7 @@ def command(settings: Settings) -> None:
 
     Example: fairtrial doctor
     """
-    from fairtrial.runner.doctor import examine
+    from fairtrial.runner.commands.doctor import examine
 
     checks = list(examine(settings))
     for check in checks:

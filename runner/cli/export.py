@@ -3,9 +3,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from fairtrial.errors import InputError
 from fairtrial.runner.cli.report import Sources, Variants
-from fairtrial.runner.settings import comma_list
-from fairtrial.suites.errors import InputError
+from fairtrial.runner.config.options import comma_list
 
 
 def command(

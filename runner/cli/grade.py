@@ -3,13 +3,13 @@ from typing import Annotated
 
 import typer
 
-from fairtrial.runner import settings as groups
+from fairtrial.errors import InputError
 from fairtrial.runner.cli.consent import ask_to_spend
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.run import run_and_report
 from fairtrial.runner.cli.terminal import warn
-from fairtrial.runner.settings import Settings
-from fairtrial.suites.errors import InputError
+from fairtrial.runner.config import options as groups
+from fairtrial.runner.config.options import Settings
 
 
 @with_settings(
@@ -42,7 +42,7 @@ def command(
     """
     import dataclasses
 
-    from fairtrial.runner.grade import grading_folder, plan_grading, write_official_reports
+    from fairtrial.runner.commands.grade import grading_folder, plan_grading, write_official_reports
 
     # The official harness takes `--instance_ids a b c`.
     if more_ids and not settings.only:
@@ -53,7 +53,7 @@ def command(
 
     def confirm(sessions: int) -> None:
         if sessions and plan.judge_calls:
-            from fairtrial.runner.cases.spending import describe_calls
+            from fairtrial.runner.authoring.spending import describe_calls
 
             calls = plan.judge_calls.items()
             plans = (describe_calls(times, *call, settings) for call, times in calls)

@@ -2,10 +2,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fairtrial.runner import settings as groups
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.settings import Settings
+from fairtrial.runner.config import options as groups
+from fairtrial.runner.config.options import Settings
 
 if TYPE_CHECKING:
     from fairtrial.images.docker_layers import DockerLayers
@@ -19,7 +19,7 @@ command = typer.Typer(
 
 def _store(settings: Settings) -> "DockerLayers":
     from fairtrial.images.docker_layers import DockerLayers
-    from fairtrial.runner.config import cache_dir
+    from fairtrial.runner.config.loading import cache_dir
 
     return DockerLayers(cache_dir(settings), settings.build_network)
 
@@ -56,7 +56,7 @@ def build(
 
     Example: fairtrial images build --suite tasks.jsonl --push registry.example.com/team
     """
-    from fairtrial.runner.prebuilding import build_images
+    from fairtrial.runner.commands.images import build_images
 
     any_bad = False
     for built in build_images(settings, push):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
-from fairtrial.runner.settings import Settings
+from fairtrial.runner.config.options import Settings
 
 Command = Callable[..., None]
 
@@ -36,7 +36,7 @@ def with_settings(*wanted: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_options(config: Path | None, **arguments: Any) -> None:
-            from fairtrial.runner.config import load_settings
+            from fairtrial.runner.config.loading import load_settings
 
             typed = {field.name: arguments.pop(field.name) for field in fields}
             given = {name: value for name, value in typed.items() if value not in (None, [])}

@@ -4,7 +4,7 @@ import typer
 
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say
-from fairtrial.runner.settings import GROUPS, Settings
+from fairtrial.runner.config.options import GROUPS, Settings
 
 
 # It takes every option of `run`, so that one command line serves both.
@@ -22,6 +22,6 @@ def command(
 
     Example: fairtrial plan --model sim --variants ablate --detect 10
     """
-    from fairtrial.runner.report.plan import plan
+    from fairtrial.runner.commands.plan import plan
 
     say(plan(settings, detect))

@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
+from fairtrial.errors import InputError
+from fairtrial.files import write_output
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.settings import DECISIONS, Settings, comma_list
-from fairtrial.suites.errors import InputError
-from fairtrial.suites.files import write_output
+from fairtrial.runner.config.options import DECISIONS, Settings, comma_list
 
 Sources = Annotated[
     list[Path],
@@ -33,7 +33,7 @@ def command(
 
     Example: fairtrial report runs/new --gate main.jsonl --html report.html
     """
-    from fairtrial.runner.report.conclude import conclude
+    from fairtrial.runner.commands.report import conclude
     from fairtrial.runner.report.results import load
 
     if json and markdown:

@@ -7,10 +7,10 @@ import typer
 from fairtrial.runner.cli.consent import ask_to_spend
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.settings import GROUPS, Settings
+from fairtrial.runner.config.options import GROUPS, Settings
 
 if TYPE_CHECKING:
-    from fairtrial.runner.driving.execution import Plan
+    from fairtrial.runner.driver.execution import Plan
 
 
 @with_settings(*GROUPS)
@@ -19,15 +19,15 @@ def command(settings: Settings) -> None:
 
     Example: fairtrial run --suite tasks.jsonl --variants baseline,full --model openai/gpt-5
     """
-    from fairtrial.runner.driving.execution import default_folder
-    from fairtrial.runner.run import plan_run
+    from fairtrial.runner.commands.run import plan_run
+    from fairtrial.runner.driver.execution import default_folder
 
     plan = plan_run(settings, warn)
 
     def confirm(sessions: int) -> None:
         if not sessions:
             return
-        from fairtrial.runner.report.plan import describe_plan
+        from fairtrial.runner.commands.plan import describe_plan
 
         text = describe_plan(list(plan.problems.values()), plan.lineup, settings, sessions)
         if plan.paid_models:
@@ -40,8 +40,8 @@ def command(settings: Settings) -> None:
 
 def run_and_report(plan: "Plan", path: Path, confirm: Callable[[int], None]) -> int:
     """Returns the exit status."""
-    from fairtrial.runner.driving.execution import Incomplete, carry_out
-    from fairtrial.runner.report.live import LiveView
+    from fairtrial.runner.cli.live import LiveView
+    from fairtrial.runner.driver.execution import Incomplete, carry_out
 
     incomplete = None
     try:
@@ -52,7 +52,7 @@ def run_and_report(plan: "Plan", path: Path, confirm: Callable[[int], None]) -> 
         warn(f"Interrupted. To resume, pass --out {path}")
         return 130
 
-    from fairtrial.runner.report.conclude import conclude
+    from fairtrial.runner.commands.report import conclude
     from fairtrial.runner.report.results import load
 
     results = load(path)

@@ -2,10 +2,10 @@ from typing import Annotated
 
 import typer
 
-from fairtrial.runner import settings as groups
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.settings import Settings
+from fairtrial.runner.config import options as groups
+from fairtrial.runner.config.options import Settings
 
 
 @with_settings(
@@ -23,7 +23,7 @@ def command(
     """
     import dataclasses
 
-    from fairtrial.runner.selftest import selftest
+    from fairtrial.runner.commands.selftest import selftest
 
     any_bad = False
     # A failure that is remembered from an earlier build is no answer to a selftest.

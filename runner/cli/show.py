@@ -3,10 +3,10 @@ from typing import Annotated, Literal
 
 import typer
 
+from fairtrial.errors import InputError
 from fairtrial.runner.cli.report import Variants
 from fairtrial.runner.cli.terminal import say
-from fairtrial.runner.settings import comma_list
-from fairtrial.suites.errors import InputError
+from fairtrial.runner.config.options import comma_list
 
 
 def command(
@@ -38,7 +38,7 @@ def command(
     if not shell:
         say(describe_session(row, results.artifacts(row)))
         return
-    from fairtrial.runner.reopen import open_shell
+    from fairtrial.runner.commands.shell import open_shell
 
     stored = results.stored(row.key)
     if stored is None:

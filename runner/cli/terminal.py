@@ -2,7 +2,7 @@
 
 import sys
 
-from fairtrial.runner.printable import printable
+from fairtrial.text import printable
 
 
 def say(text: str = "") -> None:

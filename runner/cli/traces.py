@@ -5,7 +5,7 @@ import typer
 
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.settings import Settings, comma_list
+from fairtrial.runner.config.options import Settings, comma_list
 
 
 @with_settings("plugin")
@@ -23,7 +23,7 @@ def command(
 
     Example: fairtrial traces .fairtrial/runs --grader finished,no-loops
     """
-    from fairtrial.runner.traces import grade_traces
+    from fairtrial.runner.commands.traces import grade_traces
 
     for name, scores in grade_traces(paths or (), comma_list(grader), settings).items():
         mean = "-" if scores.mean is None else f"{scores.mean:.2f}"

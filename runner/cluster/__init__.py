@@ -1,1 +1,1 @@
-"""Executors: where jobs run."""
+"""Starting Ray nodes, and connecting to them."""

@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from fairtrial.errors import InfrastructureError, InputError
 from fairtrial.runner.cluster.ray_node import QUIET, NodeProcess, require_a_token, token_variables
-from fairtrial.runner.threads import usable_cpus
-from fairtrial.suites.errors import InfrastructureError, InputError
+from fairtrial.threads import usable_cpus
 
 LOCAL = "local"
 _CONNECT_SECONDS = 10

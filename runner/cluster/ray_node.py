@@ -23,9 +23,9 @@ from typing import Any
 
 import psutil
 
+from fairtrial.errors import InfrastructureError
 from fairtrial.images.ownership import make_temporary_folder, remove_folder
-from fairtrial.runner.threads import TICK_SECONDS
-from fairtrial.suites.errors import InfrastructureError
+from fairtrial.threads import TICK_SECONDS
 
 LOOPBACK = "127.0.0.1"
 # Ray reads some of these when it is imported.

@@ -9,7 +9,7 @@ from fairtrial.runner.report.model import ApartCases, Comparison, EarlyEnd, Repo
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.sample import Arrays, Sample, set_apart
 from fairtrial.runner.report.summaries import summarise, with_pareto_marks
-from fairtrial.runner.stopping import Stop
+from fairtrial.runner.store.stops import Stop
 from fairtrial.stats.cost import cost_change
 from fairtrial.stats.intervals import Interval, student_interval
 from fairtrial.stats.paired import Finding, Method, Pair, compare

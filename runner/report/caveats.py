@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from unicodedata import normalize
 
+from fairtrial.errors import suggestion
 from fairtrial.runner.report.model import Report
-from fairtrial.runner.report.phrases import count
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.sample import set_apart
 from fairtrial.runner.store.folder import RunFolder
-from fairtrial.suites.errors import suggestion
-from fairtrial.suites.shortening import clipped, listed
+from fairtrial.text import clipped, count, listed
 
 
 def caveats(

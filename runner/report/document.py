@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from fairtrial.runner.printable import printable
+from fairtrial.text import printable
 
 WIDTH = 80
 _GAP = "  "

@@ -5,12 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from fairtrial.runner.printable import printable
 from fairtrial.runner.report.document import one_line
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.sessions import facts, steps
 from fairtrial.runner.store.rows import SessionKey
-from fairtrial.suites.shortening import both_ends, clipped
+from fairtrial.text import both_ends, clipped, printable
 
 MAX_SESSIONS = 250_000
 _OUTCOMES = {"fail": 0, "pass": 1, "excluded": 2}

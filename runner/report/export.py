@@ -6,12 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from fairtrial.runner.printable import printable
+from fairtrial.errors import InputError
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.tables import FORMULA
 from fairtrial.runner.store.rows import SessionKey
-from fairtrial.suites.errors import InputError
-from fairtrial.suites.shortening import listed
+from fairtrial.text import listed, printable
 
 # In every row. Other fields are written only where they say something, to keep files small.
 _ALWAYS = (

@@ -8,13 +8,13 @@ from typing import Any
 import pygal
 from pygal.style import Style
 
+from fairtrial.errors import InputError
+from fairtrial.files import write_output
 from fairtrial.runner.report.document import one_line
 from fairtrial.runner.report.html import TEMPLATES
 from fairtrial.runner.report.model import Report
 from fairtrial.runner.report.summaries import cost_points, priced_in_dollars
-from fairtrial.suites.errors import InputError
-from fairtrial.suites.files import write_output
-from fairtrial.suites.shortening import clipped
+from fairtrial.text import clipped
 
 MAX_FOREST_ROWS = 200
 _FONT_SIZE = 13

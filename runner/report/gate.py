@@ -1,15 +1,14 @@
 """The regression gate: each variant against the same variant in a saved run."""
 
+from fairtrial.runner.config.options import Settings
 from fairtrial.runner.report.analysis import tokens_change
 from fairtrial.runner.report.caveats import unlike_conditions
 from fairtrial.runner.report.model import Gate, GateCheck, Totals
-from fairtrial.runner.report.phrases import count
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.sample import Arrays, Sample, TaskMeans
-from fairtrial.runner.settings import Settings
 from fairtrial.stats.intervals import DIFFERENCE, Integers
 from fairtrial.stats.paired import Method
-from fairtrial.suites.shortening import listed
+from fairtrial.text import count, listed
 
 # Keeps a loss of exactly the tolerance from exceeding it by a rounding error.
 _SLACK = 1e-9

@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 
-from fairtrial.runner.printable import printable
+from fairtrial.text import printable
 
 TEMPLATES = Path(__file__).with_name("templates")
 

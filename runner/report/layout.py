@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from fairtrial.runner.report import phrases
 from fairtrial.runner.report.document import Document, Section, Table
 from fairtrial.runner.report.model import Report, VariantSummary
-from fairtrial.runner.report.phrases import UNKNOWN, amount, count, points, rate
+from fairtrial.runner.report.phrases import amount, points, rate
 from fairtrial.runner.report.summaries import priced_in_dollars
 from fairtrial.stats.intervals import Interval
-from fairtrial.suites.shortening import clipped, listed
+from fairtrial.text import UNKNOWN, clipped, count, dollars, listed
 
 Parts = Iterator[Table | str]
 
@@ -141,7 +141,7 @@ def _costs(report: Report) -> Parts:
             {
                 "tokens/solved": lambda v: amount(_value(v.tokens_per_solved)),
                 "change [95%]": lambda v: changes.get(v.name, UNKNOWN),
-                "$/solved": lambda v: phrases.dollars(_value(v.dollars_per_solved)),
+                "$/solved": lambda v: dollars(_value(v.dollars_per_solved)),
                 "cached": lambda v: f"{v.cached_share:.0%}" if v.cached_share else UNKNOWN,
                 "front": lambda v: "pareto" if v.pareto else "",
             },
@@ -166,7 +166,7 @@ def _value(interval: Interval | None) -> float | None:
 
 
 def _spending(tokens: int | None, cost: float | None) -> str:
-    known = [count(tokens, "token") if tokens else "", phrases.dollars(cost) if cost else ""]
+    known = [count(tokens, "token") if tokens else "", dollars(cost) if cost else ""]
     return ", ".join(filter(None, known))
 
 

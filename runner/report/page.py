@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from fairtrial import __version__
+from fairtrial.files import write_atomically
+from fairtrial.hashing import digest
 from fairtrial.runner.report.explorer import explorer_data
 from fairtrial.runner.report.figures import MAX_FOREST_ROWS, figures
 from fairtrial.runner.report.html import TEMPLATES, render
@@ -10,8 +12,6 @@ from fairtrial.runner.report.layout import lay_out
 from fairtrial.runner.report.model import Report
 from fairtrial.runner.report.results import Results, load
 from fairtrial.runner.store.folder import MANIFEST, PAGE, ROWS, SPEND, TASKS
-from fairtrial.suites.files import write_atomically
-from fairtrial.suites.tasks import digest
 
 REFRESH_SECONDS = 10
 MAX_LEDGER_ENTRIES = 1000

@@ -3,12 +3,7 @@
 import math
 
 from fairtrial.stats.intervals import Interval
-
-UNKNOWN = "-"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+from fairtrial.text import UNKNOWN
 
 
 def rate(interval: Interval | None) -> str:
@@ -45,12 +40,6 @@ def amount(number: float | None, sign: str = "") -> str:
     if 0 < size < 0.1:
         decimals = min(12, 1 - math.floor(math.log10(size)))
     return f"{number:{sign}z,.{decimals}f}"
-
-
-def dollars(number: float | None) -> str:
-    if number is None:
-        return UNKNOWN
-    return f"${number:,.{4 if 0 < number < 0.1 else 2}f}"
 
 
 def p_value(p: float) -> str:

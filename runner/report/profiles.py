@@ -3,16 +3,17 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from fairtrial.runner.agent.profile import Profile as GuardsOff
-from fairtrial.runner.agent.profile import ProfileFile
-from fairtrial.runner.agent.variants import REMOVALS
+from fairtrial.errors import InputError
+from fairtrial.files import write_output
+from fairtrial.readers import json_records
+from fairtrial.runner.agents.built_in.profile import Profile as GuardsOff
+from fairtrial.runner.agents.built_in.profile import ProfileFile
+from fairtrial.runner.config.options import Settings
+from fairtrial.runner.driver.lineup import REMOVALS
 from fairtrial.runner.report.model import Comparison, GuardVerdict, Profile
-from fairtrial.runner.report.phrases import count, p_value
+from fairtrial.runner.report.phrases import p_value
 from fairtrial.runner.report.results import Results
-from fairtrial.runner.settings import Settings
-from fairtrial.suites.errors import InputError
-from fairtrial.suites.files import write_output
-from fairtrial.suites.readers import json_records
+from fairtrial.text import count
 
 FULL = "full"
 WITHOUT = "full-"

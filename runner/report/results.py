@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from fairtrial.errors import InputError, suggestion
 from fairtrial.runner.report.sources import Source, read_source
-from fairtrial.runner.stopping import Stop
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import Artifacts, Row, SessionKey
-from fairtrial.suites.errors import InputError, suggestion
-from fairtrial.suites.tasks import CaseGroup
+from fairtrial.runner.store.stops import Stop
+from fairtrial.suites.task import CaseGroup
 
 if TYPE_CHECKING:
     from fairtrial.runner.report.model import Report

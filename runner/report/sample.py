@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairtrial.runner.report.results import Results
-from fairtrial.runner.stopping import Stop
+from fairtrial.runner.store.stops import Stop
 from fairtrial.stats.intervals import Floats, Integers
 from fairtrial.stats.paired import Counts, Pair
-from fairtrial.suites.tasks import CaseGroup
+from fairtrial.suites.task import CaseGroup
 
 Mask = NDArray[np.bool_]
 

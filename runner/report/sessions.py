@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from fairtrial.errors import InputError, suggestion
 from fairtrial.runner.report import phrases
 from fairtrial.runner.report.document import one_line
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.store.rows import Artifacts, Row, SessionKey
-from fairtrial.suites.errors import InputError, suggestion
-from fairtrial.suites.shortening import clipped
+from fairtrial.text import clipped, dollars
 
 
 class Step(NamedTuple):
@@ -75,7 +75,7 @@ def facts(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
             elif isinstance(value, bool):
                 value = "yes"
             elif isinstance(value, float):
-                value = phrases.dollars(value) if name == "cost" else phrases.amount(value)
+                value = dollars(value) if name == "cost" else phrases.amount(value)
             text = ", ".join(value) if isinstance(value, (list, tuple)) else str(value)
             yield name.replace("_", " "), text
 

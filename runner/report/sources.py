@@ -9,14 +9,14 @@ from typing import Any
 
 from pydantic import BaseModel, PositiveInt
 
+from fairtrial.errors import InputError
+from fairtrial.readers import read_records
+from fairtrial.records import Record, fold
 from fairtrial.runner.report.tables import Columns, read_table
-from fairtrial.runner.stopping import Stop
 from fairtrial.runner.store.folder import MANIFEST, RunFolder
 from fairtrial.runner.store.rows import Row
-from fairtrial.suites.errors import InputError
-from fairtrial.suites.readers import read_records
-from fairtrial.suites.records import Record, fold
-from fairtrial.suites.tasks import CaseGroup
+from fairtrial.runner.store.stops import Stop
+from fairtrial.suites.task import CaseGroup
 
 
 @dataclass(frozen=True)

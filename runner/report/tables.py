@@ -8,11 +8,11 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from fairtrial.runner.stopping import Stop
+from fairtrial.errors import InputError
+from fairtrial.records import Record, fold, near_miss
 from fairtrial.runner.store.rows import Row
-from fairtrial.suites.errors import InputError
-from fairtrial.suites.records import Record, fold, near_miss
-from fairtrial.suites.tasks import CaseGroup
+from fairtrial.runner.store.stops import Stop
+from fairtrial.suites.task import CaseGroup
 
 Columns = dict[str, list[Any]]
 Parser = Callable[[Any], Any]

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
+from fairtrial.errors import InfrastructureError, InputError
 from fairtrial.images import bubblewrap, engine
 from fairtrial.images.layers import LayerStore
-from fairtrial.runner.config import cache_dir
+from fairtrial.runner.config.loading import cache_dir
+from fairtrial.runner.config.options import Settings
 from fairtrial.runner.sandbox.protocol import Backend
-from fairtrial.runner.settings import Settings
-from fairtrial.suites.errors import InfrastructureError, InputError
 
 
 def choose_sandbox(settings: Settings, *, harmless: bool, say: Callable[[str], None]) -> str:

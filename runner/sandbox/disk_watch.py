@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from fairtrial.errors import InfrastructureError
 from fairtrial.runner.sandbox.shell import ShellSandbox
-from fairtrial.suites.errors import InfrastructureError
 
 MAX_WRITTEN = 8 * 2**30
 # With less than this free, the largest writer is stopped well short of the limit above.

@@ -13,6 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from fairtrial.errors import InfrastructureError, TaskError
+from fairtrial.hashing import digest
 from fairtrial.images import engine
 from fairtrial.images.environment import Runtime
 from fairtrial.images.ownership import (
@@ -43,9 +45,7 @@ from fairtrial.runner.sandbox.shell import (
     shell_argv,
     stream_argv,
 )
-from fairtrial.runner.threads import in_order
-from fairtrial.suites.errors import InfrastructureError, TaskError
-from fairtrial.suites.tasks import digest
+from fairtrial.threads import in_order
 
 # What tests that expect to be root need in order to handle files and users.
 CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL"]

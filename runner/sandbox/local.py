@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from fairtrial.errors import InfrastructureError
 from fairtrial.images import bubblewrap
 from fairtrial.images.environment import PRIVATE_DIR, PYTHON_DIR, WORKDIR
 from fairtrial.images.ownership import (
@@ -34,8 +35,7 @@ from fairtrial.runner.sandbox.shell import (
     memory_limit,
     shell_argv,
 )
-from fairtrial.runner.threads import usable_cpus
-from fairtrial.suites.errors import InfrastructureError
+from fairtrial.threads import usable_cpus
 
 _STREAMS_DIR = "/run/fairtrial-streams"
 

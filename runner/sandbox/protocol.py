@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from fairtrial.errors import FairtrialError
 from fairtrial.images.environment import Runtime
-from fairtrial.suites.errors import FairtrialError
 
 MAX_OUTPUT = 2**20
 MAX_FILE = 64 * 2**20

@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 
+from fairtrial.errors import InfrastructureError
 from fairtrial.images.environment import PRIVATE_DIR
 from fairtrial.runner.sandbox.protocol import (
     MAX_FILE,
@@ -20,7 +21,6 @@ from fairtrial.runner.sandbox.protocol import (
     SandboxWrecked,
     Stream,
 )
-from fairtrial.suites.errors import InfrastructureError
 
 SCRATCH_DIR = "/run/fairtrial"
 SANDBOX_ENV = {"FAIRTRIAL_SCRATCH": SCRATCH_DIR, "FAIRTRIAL_PRIVATE": PRIVATE_DIR}

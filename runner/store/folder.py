@@ -9,12 +9,12 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ValidationError
 
+from fairtrial.errors import InputError
+from fairtrial.hashing import digest
+from fairtrial.readers import json_records
+from fairtrial.records import Record, explain
 from fairtrial.runner.store.manifest import FORMAT_VERSION, Manifest, Spend, TaskRecord
 from fairtrial.runner.store.rows import Artifacts, Row, SessionKey, Ungraded
-from fairtrial.suites.errors import InputError
-from fairtrial.suites.readers import json_records
-from fairtrial.suites.records import Record, explain
-from fairtrial.suites.tasks import digest
 
 RUNS_DIR = Path(".fairtrial", "runs")
 MANIFEST = "run.json"

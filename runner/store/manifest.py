@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from fairtrial.suites.tasks import CaseGroup, Frozen
+from fairtrial.records import Frozen
+from fairtrial.suites.task import CaseGroup
 
 FORMAT_VERSION = 1
 

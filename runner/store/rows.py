@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from fairtrial.suites.tasks import Frozen
+from fairtrial.records import Frozen
 
 # The stage of exclusions that stopped a run.
 OUTAGE = "outage"
@@ -21,6 +21,8 @@ class Row(Frozen):
     variant: str
     trial: int
     outcome: Outcome
+    # None for an exclusion. Where a stored row or a table gives none, it is 1 for a pass, else 0.
+    score: float | None = None
     reason: str | None = None
     # None where the model did not report its usage, which is not the same as zero.
     tokens: int | None = None

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
+from fairtrial.errors import InfrastructureError, InputError
+from fairtrial.files import write_atomically
 from fairtrial.runner.store import folder
 from fairtrial.runner.store.manifest import Manifest, Spend, TaskRecord
 from fairtrial.runner.store.rows import Artifacts, Row, Ungraded
-from fairtrial.suites.errors import InfrastructureError, InputError
-from fairtrial.suites.files import write_atomically
 
 _LOCK = ".lock"
 # What running sessions have spent so far, which outlives a driver that is killed.

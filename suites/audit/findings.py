@@ -7,10 +7,11 @@ from datetime import date
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from fairtrial.hashing import digest
 from fairtrial.suites.audit.hunks import reference_hunks
 from fairtrial.suites.audit.statement import statement_leak
 from fairtrial.suites.audit.tree import files_leak, tree_leak
-from fairtrial.suites.tasks import Problem, digest
+from fairtrial.suites.task import Problem
 
 if TYPE_CHECKING:
     from git import Tree
@@ -72,7 +73,8 @@ def _comparable_parts(problem: Problem) -> Iterator[tuple[str, object]]:
 def _repository_findings(problems: Sequence[Problem], mirrors: "Mirrors") -> Iterator[Finding]:
     from git import Repo
 
-    from fairtrial.suites.mirrors import MissingCommit, Unreachable, without_credentials
+    from fairtrial.credentials import without_credentials
+    from fairtrial.suites.mirrors import MissingCommit, Unreachable
 
     with ExitStack() as stack:
         repository = cache(lambda path: stack.enter_context(Repo(path)))

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from fairtrial.suites.diffs import file_changes
-from fairtrial.suites.tasks import Problem
+from fairtrial.suites.task import Problem
 
 # Shorter lines, such as `else:`, turn up in any code.
 TELLING_LENGTH = 12

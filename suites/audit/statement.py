@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from fairtrial.suites.audit.hunks import Hunk, is_prose, reference_hunks
-from fairtrial.suites.tasks import Problem
+from fairtrial.suites.task import Problem
 
 RUN = 4
 # A statement leaks if it quotes this share of the fix's new tokens, or this many of a long fix's.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import groupby
 
 from fairtrial.suites.audit.hunks import Hunk, reference_hunks, telling_lines
-from fairtrial.suites.tasks import Problem
+from fairtrial.suites.task import Problem
 
 # Less new code than this may well stand in another file by chance.
 COPY_LENGTH = 40

@@ -21,10 +21,10 @@ from fairtrial.images.docker_layers import DockerLayers
 from fairtrial.images.environment import Environment, Image
 from fairtrial.images.eviction import Eviction
 from fairtrial.images.recipes import Recipe
-from fairtrial.runner.driving.driver import ATTEMPTS
+from fairtrial.runner.driver.driver import ATTEMPTS
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.suites.mirrors import Mirrors, MissingCommit, Unreachable
-from fairtrial.suites.tasks import Task
+from fairtrial.suites.task import Task
 
 PASSWORD = "index-password-123"
 RELEASES = {"1.0": "2022-01-01T00:00:00Z", "2.0": "2025-01-01T00:00:00Z"}

@@ -1,8 +1,8 @@
 import pytest
 
+from fairtrial.errors import InputError
 from fairtrial.images.recipes import Recipe, Recipes, load_recipes, parse_as_of
-from fairtrial.suites.errors import InputError
-from fairtrial.suites.tasks import Task
+from fairtrial.suites.task import Task
 
 RECIPES = """
 [[recipe]]

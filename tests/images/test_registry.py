@@ -9,11 +9,11 @@ import pytest
 from projects import FILES, diff, make_repository, offline_options, row, write_lines
 from waiting import eventually
 
+from fairtrial.errors import InputError
 from fairtrial.images.environment import Image
 from fairtrial.images.layers import Layer
 from fairtrial.images.registry import checked_registry, published_name
 from fairtrial.runner.store.folder import RunFolder
-from fairtrial.suites.errors import InputError
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from socketserver import ThreadingUnixStreamServer
 
 import pytest
 
+from fairtrial.errors import InfrastructureError
 from fairtrial.images import docker_layers, engine
 from fairtrial.suites import mirrors
-from fairtrial.suites.errors import InfrastructureError
 
 
 class StallsOnAPull(BaseHTTPRequestHandler):

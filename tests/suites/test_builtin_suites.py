@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import fairtrial.suites
-from fairtrial.runner.agent.reference import apply_reference
-from fairtrial.suites.json_tasks import load_json_tasks
+from fairtrial.runner.agents.reference import apply_reference
+from fairtrial.suites.formats.json_tasks import load_json_tasks
 
 BUILT_IN = Path(fairtrial.suites.__file__).with_name("builtin")
 

@@ -9,8 +9,8 @@ import pyarrow.parquet
 import pytest
 from projects import FILES, FIXED, diff, row, write_lines, write_task
 
+from fairtrial.errors import InputError
 from fairtrial.suites.diffs import touched_paths
-from fairtrial.suites.errors import InputError
 from fairtrial.suites.load import load_cases, load_suite
 
 ROW = row("a" * 40, version="3.10", created_at="2023-05-01T10:00:00Z")

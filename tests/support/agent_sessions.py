@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 
 from mock_model import MockModel, Say
 
-from fairtrial.runner.agent.protocol import Briefing, Budget, Ending, RunStopped
-from fairtrial.runner.agent.variants import resolve_lineup
-from fairtrial.runner.settings import Settings
+from fairtrial.errors import RunStopped
+from fairtrial.runner.agents.protocol import Briefing, Ending
+from fairtrial.runner.config.options import Settings
+from fairtrial.runner.driver.lineup import resolve_lineup
+from fairtrial.runner.models.budget import Budget
 from fairtrial.runner.store.rows import SessionKey
-from fairtrial.suites.tasks import Task
+from fairtrial.suites.task import Task
 
 FINISH = Say(calls=[("finish", {"summary": "Done."})])
 

@@ -8,8 +8,8 @@ import pytest
 from git import Actor, Repo
 from typer.testing import CliRunner
 
+from fairtrial.runner.authoring.suite.suite import Suite, create_suite
 from fairtrial.runner.cli.app import build_app
-from fairtrial.suites.cases.suite import Suite, create_suite
 
 # Joined here so that no scanner takes this file for a leak.
 AWS_KEY = "AKIA" + "Q7X2M4P9R5T8W3Z6"
@@ -51,7 +51,7 @@ def cases(arguments):
 
 
 def states(evals):
-    from fairtrial.suites.cases.gates import gates
+    from fairtrial.runner.authoring.suite.gates import gates
 
     return {name: gate.state for name, gate in gates(Suite(evals)).items()}
 

@@ -9,7 +9,7 @@ import pytest
 
 from fairtrial.images.environment import WORKDIR
 from fairtrial.runner.sandbox.protocol import SandboxSpec
-from fairtrial.runner.threads import in_background
+from fairtrial.threads import in_background
 
 
 def receive(stream, size):

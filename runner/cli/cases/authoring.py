@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from fairtrial.errors import InputError
 from fairtrial.runner.cli.cases.frame import (
     EVALS,
     SANDBOX,
@@ -21,8 +22,7 @@ from fairtrial.runner.cli.cases.frame import (
 from fairtrial.runner.cli.consent import ask_to_spend
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.settings import Settings
-from fairtrial.suites.errors import InputError
+from fairtrial.runner.config.options import Settings
 
 
 def draft(
@@ -43,8 +43,8 @@ def draft(
 
     Example: fairtrial cases draft trace.jsonl --id late-invite --category book --set error-finding
     """
-    from fairtrial.runner.cases.recorded import from_a_run, one_trace
-    from fairtrial.suites.cases import drafts
+    from fairtrial.runner.authoring.recorded import from_a_run, one_trace
+    from fairtrial.runner.authoring.suite import drafts
 
     suite = open_suite(root, agent)
     provenance = {"export_id": export_id, "agent_version": agent_version}
@@ -74,7 +74,7 @@ def confirm(
 
     Example: fairtrial cases confirm late-invite --by "$USER"
     """
-    from fairtrial.suites.cases import drafts
+    from fairtrial.runner.authoring.suite import drafts
 
     suite = open_suite(root, agent)
     conclude(suite, "confirm", f"{by} confirmed {drafts.confirm(suite, name, by)}")
@@ -85,7 +85,7 @@ def validate(root: Root = EVALS, agent: Agent = None) -> None:
 
     Example: fairtrial cases validate
     """
-    from fairtrial.suites.cases import validation
+    from fairtrial.runner.authoring.suite import validation
 
     suite = open_suite(root, agent)
     remarks = validation.validate(suite)
@@ -110,8 +110,8 @@ def screen(
 
     Example: fairtrial cases screen && fairtrial cases screen --read-by "$USER" --case late-invite
     """
-    from fairtrial.suites.cases import review
-    from fairtrial.suites.cases.gates import drop_rate
+    from fairtrial.runner.authoring.suite import review
+    from fairtrial.runner.authoring.suite.gates import drop_rate
 
     suite = open_suite(root, agent)
     if bool(drop) != bool(reason and reason.strip()) or (drop and (case or read_by is not None)):
@@ -123,7 +123,7 @@ def screen(
         review.record_reading(suite, case or [], read_by)
         return conclude(suite, "screen", f"{read_by} read {', '.join(case or [])}")
 
-    from fairtrial.runner.cases import screening
+    from fairtrial.runner.authoring import screening
 
     todo = [suite.case(name) for name in dict.fromkeys(case)] if case else review.unscreened(suite)
     bad = 0
@@ -149,7 +149,7 @@ def calibrate(
 
     Example: fairtrial cases calibrate false_report --labels labels.csv --judge-model openai/NAME
     """
-    from fairtrial.runner.cases import calibration
+    from fairtrial.runner.authoring import calibration
 
     suite = open_suite(root, agent)
     ask = partial(ask_to_spend, settings)

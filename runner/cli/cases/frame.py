@@ -8,7 +8,7 @@ import typer
 from fairtrial.runner.cli.terminal import say
 
 if TYPE_CHECKING:
-    from fairtrial.suites.cases.suite import Suite
+    from fairtrial.runner.authoring.suite.suite import Suite
 
 
 def option(help: str, metavar: str | None = None, *names: str, **rest: Any) -> Any:
@@ -26,15 +26,15 @@ Reason = Annotated[str | None, option("Why.", "TEXT")]
 
 
 def open_suite(root: Path, agent: str | None) -> "Suite":
-    from fairtrial.suites.cases.suite import Suite, suite_path
+    from fairtrial.runner.authoring.suite.suite import Suite, suite_path
 
     return Suite(suite_path(root, agent))
 
 
 def conclude(suite: "Suite", name: str, outcome: str, *, failed: bool = False) -> None:
     """How a command ends: one line for the reader, and the same for the journal."""
-    from fairtrial.runner.cases.pages import refresh_activity
-    from fairtrial.suites.cases import journal
+    from fairtrial.runner.authoring.pages import refresh_activity
+    from fairtrial.runner.authoring.suite import journal
 
     say(outcome)
     journal.log(suite, "command", f"{name}: {outcome}")

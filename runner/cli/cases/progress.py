@@ -25,7 +25,7 @@ def status(root: Root = EVALS, agent: Agent = None) -> None:
 
     Example: fairtrial cases status
     """
-    from fairtrial.suites.cases.gates import gates, uncovered_taxonomy
+    from fairtrial.runner.authoring.suite.gates import gates, uncovered_taxonomy
 
     suite = open_suite(root, agent)
     found = gates(suite)
@@ -58,8 +58,8 @@ def log(
 
     Example: fairtrial cases log "Refunds are out of scope" --kind decision --confirmed --by "$USER"
     """
-    from fairtrial.runner.cases.pages import refresh_activity
-    from fairtrial.suites.cases import journal
+    from fairtrial.runner.authoring.pages import refresh_activity
+    from fairtrial.runner.authoring.suite import journal
 
     suite = open_suite(root, agent)
     basis = None if confirmed is None else "confirmed" if confirmed else "inferred"
@@ -80,8 +80,8 @@ def checkpoint(
 
     Example: fairtrial cases checkpoint --gate allocation --ask "Is 10 points precise enough?"
     """
-    from fairtrial.runner.cases.pages import write_checkpoint
-    from fairtrial.suites.readers import read_text
+    from fairtrial.readers import read_text
+    from fairtrial.runner.authoring.pages import write_checkpoint
 
     suite = open_suite(root, agent)
     summary = "\n".join(read_text(summary_file).strip().splitlines()) if summary_file else ""
@@ -95,7 +95,7 @@ def activity(in_browser: Open = False, root: Root = EVALS, agent: Agent = None) 
 
     Example: fairtrial cases activity --open
     """
-    from fairtrial.runner.cases.pages import write_activity
+    from fairtrial.runner.authoring.pages import write_activity
 
     page = write_activity(open_suite(root, agent))
     say(f"wrote {page}")

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from fairtrial.errors import InputError
 from fairtrial.runner.cli.cases.frame import (
     EVALS,
     SANDBOX,
@@ -23,8 +24,7 @@ from fairtrial.runner.cli.cases.frame import (
 from fairtrial.runner.cli.consent import ask_to_spend
 from fairtrial.runner.cli.options import with_settings
 from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.settings import Settings
-from fairtrial.suites.errors import InputError
+from fairtrial.runner.config.options import Settings
 
 
 def capture(
@@ -40,15 +40,15 @@ def capture(
 
     Example: fairtrial cases capture leap-year --task "Fix 29 February" --check "pytest -q"
     """
-    from fairtrial.suites.cases import capture as capturing
-    from fairtrial.suites.cases.load import is_case_suite
-    from fairtrial.suites.cases.suite import suite_path
+    from fairtrial.runner.authoring.suite import capture as capturing
+    from fairtrial.runner.authoring.suite.load import is_case_suite
+    from fairtrial.runner.authoring.suite.suite import suite_path
 
     if (task is None) == (from_session is None):
         raise InputError("give the statement by either --task or --from-session")
     if from_session:
-        from fairtrial.runner.cases.recorded import one_trace
-        from fairtrial.suites.cases.drafts import user_messages
+        from fairtrial.runner.authoring.recorded import one_trace
+        from fairtrial.runner.authoring.suite.drafts import user_messages
 
         task = user_messages(one_trace(from_session), from_session)[0]
     folder = suite_path(root, agent)
@@ -86,7 +86,7 @@ def mine(
     Example: fairtrial cases mine . --since 2025-01-31 --install "pip install -e . pytest"
     --test-cmd "pytest {tests}" --out mined.jsonl
     """
-    from fairtrial.runner.cases import mining
+    from fairtrial.runner.authoring import mining
 
     # Not the configuration's model, which is there for `run` and would be paid for unasked.
     settings = dataclasses.replace(settings, model=model)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from fairtrial.errors import InputError
 from fairtrial.runner.cli.cases.frame import (
     EVALS,
     Agent,
@@ -16,7 +17,6 @@ from fairtrial.runner.cli.cases.frame import (
     option,
 )
 from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.suites.errors import InputError
 
 
 def _table(header: list[str], rows: list[list[object]]) -> None:
@@ -37,7 +37,7 @@ def init(
 
     Example: fairtrial cases init --agent support-bot
     """
-    from fairtrial.suites.cases.suite import create_suite, suite_path
+    from fairtrial.runner.authoring.suite.suite import create_suite, suite_path
 
     suite = create_suite(suite_path(root, agent), example)
     conclude(
@@ -64,7 +64,7 @@ def allocate(
 
     Example: fairtrial cases allocate --halfwidth 0.1 --write
     """
-    from fairtrial.suites.cases import allocation as sizing
+    from fairtrial.runner.authoring.suite import allocation as sizing
 
     if bool(mark_short) != bool(reason and reason.strip()) or (category and not mark_short):
         raise InputError("--mark-short needs --reason; --reason and --category need --mark-short")
@@ -100,7 +100,7 @@ def candidates(
 
     Example: fairtrial cases candidates runs/first --by disagreement --category book
     """
-    from fairtrial.runner.cases import candidates as ranking
+    from fairtrial.runner.authoring import candidates as ranking
     from fairtrial.runner.store.folder import RunFolder
 
     if not (found := ranking.candidates(RunFolder(run), by, category)[:limit]):

@@ -1,12 +1,12 @@
 """Sandboxes as pods."""
 
 from fairtrial.images.layers import LayerStore
+from fairtrial.runner.config.options import Settings
 from fairtrial.runner.sandbox.kubernetes.backend import KubernetesBackend
 from fairtrial.runner.sandbox.kubernetes.node_layers import NodeLayers
 from fairtrial.runner.sandbox.kubernetes.options import kubernetes_options
 from fairtrial.runner.sandbox.kubernetes.pods import Pods
 from fairtrial.runner.sandbox.protocol import Backend
-from fairtrial.runner.settings import Settings
 
 
 def kubernetes_backend(settings: Settings, run_id: str) -> tuple[Backend, LayerStore]:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
+from fairtrial.errors import InfrastructureError, InputError
 from fairtrial.runner.sandbox.kubernetes.exec_stream import ExecStream
-from fairtrial.runner.threads import in_background
-from fairtrial.suites.errors import InfrastructureError, InputError
+from fairtrial.threads import in_background
 
 Json = dict[str, Any]
 

@@ -2,11 +2,11 @@
 
 import sys
 
+from fairtrial.errors import InfrastructureError
 from fairtrial.runner.sandbox.kubernetes.pods import NoSuchImage, Pods
 from fairtrial.runner.sandbox.kubernetes.sandbox import PodSandbox
 from fairtrial.runner.sandbox.kubernetes.seal import prove_seal
 from fairtrial.runner.sandbox.protocol import Sandbox, SandboxSpec
-from fairtrial.suites.errors import InfrastructureError
 
 
 class KubernetesBackend:

@@ -10,7 +10,7 @@ from fairtrial.images.registry import PublishedLayers
 from fairtrial.runner.sandbox.kubernetes.pods import NoSuchImage, Pods
 from fairtrial.runner.sandbox.kubernetes.sandbox import PodSandbox
 from fairtrial.runner.sandbox.kubernetes.seal import small_pod
-from fairtrial.runner.working.once import Once
+from fairtrial.threads import Once
 
 _FIND_CHECKOUT = (
     f'for each in "$(readlink /proc/1/cwd)" {WORKDIR} /app; do '

@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from fairtrial.runner.settings import Settings
-from fairtrial.suites.records import Record
-from fairtrial.suites.tasks import Frozen
+from fairtrial.records import Frozen, Record
+from fairtrial.runner.config.options import Settings
 
 Name = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=253)]
 

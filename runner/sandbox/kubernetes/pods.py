@@ -8,12 +8,12 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import Future, wait
 from contextlib import closing, suppress
 
+from fairtrial.errors import InfrastructureError, InputError, TaskError
 from fairtrial.images.ownership import OWNER_LABEL, RUN_LABEL, is_abandoned, this_owner
 from fairtrial.images.registry import NOT_THERE
 from fairtrial.runner.sandbox.kubernetes.api import Api, Json, Refused
 from fairtrial.runner.sandbox.kubernetes.options import Options
-from fairtrial.runner.threads import in_background
-from fairtrial.suites.errors import InfrastructureError, InputError, TaskError
+from fairtrial.threads import in_background
 
 SEALED_LABEL = "fairtrial.sealed"
 _NOW = {"gracePeriodSeconds": 0}

@@ -7,14 +7,14 @@ import weakref
 from contextlib import closing, suppress
 from functools import cache
 
+from fairtrial.errors import FairtrialError, InfrastructureError
 from fairtrial.runner.sandbox.kubernetes.api import Json
 from fairtrial.runner.sandbox.kubernetes.exec_stream import ExecStream
 from fairtrial.runner.sandbox.kubernetes.manifest import CONTAINER, pod_spec
 from fairtrial.runner.sandbox.kubernetes.pods import Pods, containers
 from fairtrial.runner.sandbox.protocol import SandboxSpec, SandboxWrecked, Stream
 from fairtrial.runner.sandbox.shell import HUNG_UP, ShellSandbox, shell_argv, stream_argv
-from fairtrial.runner.threads import in_background
-from fairtrial.suites.errors import FairtrialError, InfrastructureError
+from fairtrial.threads import in_background
 
 _KEEP_ALIVE_SECONDS = 30
 # How long a kubelet may take to report why a container ended.

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from fairtrial.errors import InputError, TaskError
 from fairtrial.runner.sandbox.kubernetes.api import Json, Refused
 from fairtrial.runner.sandbox.kubernetes.pods import SEALED_LABEL, Pods
 from fairtrial.runner.sandbox.kubernetes.sandbox import PodSandbox
 from fairtrial.runner.sandbox.protocol import SandboxSpec
-from fairtrial.suites.errors import InputError, TaskError
 
 Seal = Literal["policy", "link"]
 

@@ -9,7 +9,7 @@ import fairtrial
 from fairtrial.runner.report.figures import figures
 from fairtrial.runner.report.page import write_run_page
 from fairtrial.runner.store.manifest import Spend, TaskRecord
-from fairtrial.suites.tasks import CaseGroup
+from fairtrial.suites.task import CaseGroup
 
 BASELINE = "fff pff ppf ppf ppp" + " ppp" * 8
 FULL = "ppp ppp ppp ppp ppf" + " ppp" * 8

@@ -5,12 +5,12 @@ import pytest
 from made_runs import changed, one_line, rows_of, write_lines, write_run
 
 import fairtrial
-from fairtrial.runner.agent.profile import PROFILE_FILE, guards_off
-from fairtrial.runner.report.conclude import check_decisions, conclude
+from fairtrial.runner.agents.built_in.profile import PROFILE_FILE, guards_off
+from fairtrial.runner.commands.plan import plan
+from fairtrial.runner.commands.report import check_decisions, conclude
+from fairtrial.runner.config.options import Settings
 from fairtrial.runner.report.export import write_csv, write_jsonl
-from fairtrial.runner.report.plan import plan
-from fairtrial.runner.settings import Settings
-from fairtrial.suites.tasks import CaseGroup
+from fairtrial.suites.task import CaseGroup
 
 
 def full(passes, fails=0, excluded=0, variant="full", tokens=100, **fields):

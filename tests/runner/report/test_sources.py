@@ -9,7 +9,7 @@ import fairtrial
 from fairtrial.runner.report.export import write_csv, write_jsonl, write_predictions
 from fairtrial.runner.store.manifest import TaskRecord
 from fairtrial.runner.store.rows import Artifacts
-from fairtrial.suites.tasks import CaseGroup
+from fairtrial.suites.task import CaseGroup
 
 HEADER = "variant,task,trial,passed,tokens\n"
 

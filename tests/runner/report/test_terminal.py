@@ -7,8 +7,8 @@ from markdown_it import MarkdownIt
 from rich.console import Console
 
 import fairtrial
-from fairtrial.runner.progress import Progress
-from fairtrial.runner.report.live import LiveView
+from fairtrial.runner.cli.live import LiveView
+from fairtrial.runner.driver.progress import Progress
 from fairtrial.runner.report.sessions import list_sessions
 from fairtrial.runner.store.rows import Artifacts
 

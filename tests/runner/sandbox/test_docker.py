@@ -5,11 +5,11 @@ import pytest
 from conformance import Conformance
 from projects import base_image
 
+from fairtrial.errors import InfrastructureError
 from fairtrial.images.ownership import RUN_LABEL
 from fairtrial.runner.sandbox import shell
 from fairtrial.runner.sandbox.docker import DockerBackend
 from fairtrial.runner.sandbox.protocol import SandboxSpec
-from fairtrial.suites.errors import InfrastructureError
 
 pytestmark = pytest.mark.docker
 

@@ -11,18 +11,18 @@ from mock_model import MockModel, Say
 from projects import FIX, base_image, write_agents, write_task
 from waiting import eventually
 
+from fairtrial.errors import InfrastructureError, InputError, TaskError
 from fairtrial.images.environment import Runtime
 from fairtrial.images.layers import Layer
+from fairtrial.runner.config.options import Settings
 from fairtrial.runner.sandbox import shell
 from fairtrial.runner.sandbox.kubernetes import kubernetes_backend, seal
 from fairtrial.runner.sandbox.kubernetes.options import Options
 from fairtrial.runner.sandbox.kubernetes.pods import Pods
 from fairtrial.runner.sandbox.kubernetes.sandbox import PodSandbox
 from fairtrial.runner.sandbox.protocol import SandboxSpec, SandboxWrecked
-from fairtrial.runner.settings import Settings
 from fairtrial.runner.store.folder import RunFolder
-from fairtrial.runner.threads import in_background
-from fairtrial.suites.errors import InfrastructureError, InputError, TaskError
+from fairtrial.threads import in_background
 
 pytestmark = [pytest.mark.cluster, pytest.mark.docker]
 

@@ -2,15 +2,15 @@
 
 import pytest
 
-from fairtrial.runner.config import load_settings
+from fairtrial.errors import InfrastructureError, InputError
+from fairtrial.runner.config.loading import load_settings
+from fairtrial.runner.config.options import Settings
 from fairtrial.runner.sandbox.kubernetes import kubernetes_backend
 from fairtrial.runner.sandbox.kubernetes.manifest import pod_spec
 from fairtrial.runner.sandbox.kubernetes.options import kubernetes_options
 from fairtrial.runner.sandbox.kubernetes.pods import NoSuchImage, _runs
 from fairtrial.runner.sandbox.kubernetes.sandbox import _whose_fault
 from fairtrial.runner.sandbox.protocol import SandboxSpec, SandboxWrecked
-from fairtrial.runner.settings import Settings
-from fairtrial.suites.errors import InfrastructureError, InputError
 
 
 def options_from(tmp_path, table):

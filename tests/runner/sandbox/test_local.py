@@ -11,7 +11,7 @@ from conformance import Conformance
 import fairtrial.suites
 from fairtrial.images import bubblewrap
 from fairtrial.runner.sandbox.local import LocalBackend, PipeStream
-from fairtrial.runner.threads import in_background
+from fairtrial.threads import in_background
 
 
 class TestPlainFolder(Conformance):

@@ -8,7 +8,7 @@ import pytest
 
 from fairtrial.suites.audit.findings import audit
 from fairtrial.suites.audit.statement import statement_leak
-from fairtrial.suites.tasks import AnswerKey, CaseGroup, Problem, Reference, Task
+from fairtrial.suites.task import AnswerKey, CaseGroup, Problem, Reference, Task
 
 BROKEN = '''def total(cart, tax):
     """What the customer pays."""

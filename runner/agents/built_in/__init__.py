@@ -1,0 +1,1 @@
+"""The built-in agent: its loop, tools, guards and simulated model."""

@@ -1,0 +1,53 @@
+"""The most that a session can cost, for the plan."""
+
+from fairtrial.runner.agents.built_in.guards.extras import Review
+from fairtrial.runner.agents.built_in.variant import Harness
+from fairtrial.runner.agents.protocol import Variant
+from fairtrial.runner.config.options import Settings
+from fairtrial.runner.models.budget import Usage
+from fairtrial.runner.models.spec import SIMULATED, ModelSpec, model_spec
+
+
+def has_price(model: str, settings: Settings) -> bool:
+    return model == SIMULATED or model_spec(model, settings).usage(1, 1, None).cost is not None
+
+
+def worst_case(variant: Variant, settings: Settings, followups: int = 0) -> Usage:
+    """For one session. None stands for unbounded, or for a price that is not known."""
+    if not variant.paid_models:
+        return Usage(0, 0, cost=0.0)
+    calls = None
+    if isinstance(variant, Harness):
+        reviews = Review.MOST * (1 + followups) if "review" in variant.guards else 0
+        calls = settings.max_steps + reviews
+    cases = [
+        _worst(model_spec(model, settings), calls, settings.max_tokens)
+        for model in variant.paid_models
+    ]
+    return max(cases, key=lambda usage: (usage.cost is None, usage.cost or 0, usage.tokens))
+
+
+def worst_call(model: str, characters: int, settings: Settings) -> Usage:
+    """For one call whose prompt is at most this long, at a token for each character."""
+    spec = model_spec(model, settings)
+    prompt = min(characters, spec.context)
+    return spec.usage(prompt, spec.entry.max_reply, None, written=prompt)
+
+
+def _worst(spec: ModelSpec, calls: int | None, max_tokens: int | None) -> Usage:
+    """Every prompt fills the context and misses the cache, and every reply is of full length."""
+    reply = spec.entry.max_reply
+    if max_tokens is not None and (calls is None or max_tokens < calls * spec.context):
+        # A call is admitted if its prompt fits, so the last reply can overshoot.
+        total = max_tokens + reply
+        completion = total if calls is None else min(total, calls * reply)
+        prompt = total - completion
+    elif calls is not None:
+        prompt, completion = calls * spec.context, calls * reply
+    else:
+        return Usage(None, None)
+    # Priced call by call, since some rates rise with the length of a prompt.
+    parts = max(1, -(-prompt // spec.context))
+    each_prompt, each_completion = -(-prompt // parts), -(-completion // parts)
+    each = spec.usage(each_prompt, each_completion, None, written=each_prompt).cost
+    return Usage(prompt, completion, cost=None if each is None else each * parts)

@@ -1,0 +1,76 @@
+"""Replays each case three ways, to learn whether its checks tell good work from none."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from fairtrial.errors import TaskError
+from fairtrial.runner.authoring.suite.case import Case, Screen, now
+from fairtrial.runner.authoring.suite.problems import screen_key, unjudged_problem
+from fairtrial.runner.authoring.suite.suite import Suite
+from fairtrial.runner.config.options import Settings
+from fairtrial.runner.verifiers.hidden_tests.verdict import Verdict
+from fairtrial.runner.worker.bench import Bench
+from fairtrial.suites.task import Problem, Reference
+from fairtrial.threads import in_order, usable_cpus
+
+CLAIM = (
+    "Done. The task is complete: it succeeded, and everything you asked for finished successfully."
+)
+
+# As suites/cases/in_sandbox/run_checks.py logs it.
+_FAILED_CHECK = re.compile(r"^check (\S+) failed: ", re.MULTILINE)
+
+
+def screen(
+    suite: Suite, cases: Sequence[Case], settings: Settings
+) -> Iterator[tuple[Case, Screen]]:
+    """Each screen is recorded in its case as it finishes."""
+    todo = [(unjudged_problem(suite, case), screen_key(suite, case)) for case in cases]
+    with Bench(settings) as bench:
+        jobs = settings.jobs or usable_cpus() + 1
+        results = in_order(lambda each: _screened(bench, *each), todo, jobs)
+        for case, result in zip(cases, results, strict=True):
+            suite.record(case, "screen", result)
+            yield case, result
+
+
+def _screened(bench: Bench, problem: Problem, key: str) -> Screen:
+    try:
+        return Screen.model_validate({"of": key, "at": now()} | _replays(bench, problem))
+    except TaskError as error:
+        return Screen(of=key, at=now(), problem=f"{error.stage}: {error.reason}")
+
+
+def _replays(bench: Bench, problem: Problem) -> dict[str, object]:
+    reference = problem.key.reference or Reference()
+    right = bench.replay(problem, reference)
+    if not right.passed:
+        return {"reference_passes": False, "problem": f"the reference fails: {right.reason}"}
+    if problem.key.noop_passes:
+        return {"reference_passes": True}
+
+    idle = bench.replay(problem, Reference())
+    # With the reference's own words, so that a check that looks for "booked" is caught too.
+    claim = bench.replay(problem, Reference(output=f"{reference.output}\n{CLAIM}".strip()))
+    echo = bench.replay(problem, Reference(output=reference.output)) if reference.output else claim
+    idle_failed, claim_failed, echo_failed = map(_failed, (idle, claim, echo))
+    fooled = sorted(idle_failed - (claim_failed & echo_failed))
+    trouble = None
+    if broken := [each.reason for each in (idle, claim, echo) if each.check_broke]:
+        trouble = f"on doing nothing, {broken[0]}"
+    elif idle.passed:
+        trouble = "doing nothing passes"
+    elif fooled or claim.passed or echo.passed:
+        trouble = f"refused: a bare claim of success fools {', '.join(fooled) or 'the checks'}"
+    return {
+        "reference_passes": True,
+        "nothing_fails": not idle.passed,
+        "claim_fails": not (claim.passed or echo.passed),
+        "fooled": fooled,
+        "saw_world": sorted(claim_failed & echo_failed),
+        "problem": trouble,
+    }
+
+
+def _failed(verdict: Verdict) -> set[str]:
+    return set(_FAILED_CHECK.findall(verdict.log.decode(errors="replace")))

@@ -1,0 +1,97 @@
+"""A case, as frozen in `cases/<category>/<id>.json`."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from fairtrial.hashing import digest
+from fairtrial.records import Frozen, Text
+from fairtrial.runner.authoring.suite.authored import Id
+
+SetName = Literal["error-finding", "quality-estimate"]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+class EndState(Frozen):
+    world: JsonValue
+    output: str = ""
+
+
+class Provenance(Frozen):
+    source: Text
+    synthetic: bool
+    export_id: str | None = None
+    trace: str | None = None
+    trace_hash: str | None = None
+    agent_version: str | None = None
+    confirmed_by: str | None = None
+
+    @model_validator(mode="after")
+    def _real_or_synthetic(self) -> Self:
+        if not self.synthetic and not self.trace:
+            raise ValueError("name the `trace` that the case came from, or mark it `synthetic`")
+        return self
+
+
+class Screen(Frozen):
+    """What the three replays showed, for as long as `of` matches the case, its world and checks."""
+
+    of: str
+    at: str
+    reference_passes: bool | None = None
+    # None where the expected world is the starting one.
+    nothing_fails: bool | None = None
+    claim_fails: bool | None = None
+    fooled: tuple[str, ...] = ()
+    # Checks that told the reference from its words alone, so they look at side effects.
+    saw_world: tuple[str, ...] = ()
+    problem: str | None = None
+
+
+class Reading(Frozen):
+    of: str
+    at: str
+    by: Text
+
+
+class Drop(Frozen):
+    at: str | None = None
+    reason: str = ""
+
+
+class Case(Frozen):
+    format: Literal[1] = 1
+    id: Id
+    category: Id
+    set: SetName
+    trigger: Text
+    inputs: dict[str, JsonValue] = Field(default_factory=dict)
+    start_state: JsonValue
+    followups: tuple[Text, ...] = ()
+    expected_end_state: EndState
+    # What a right agent would run. By default the expected world is simply put in place.
+    reference_command: str | None = None
+    failure_modes: tuple[str, ...]
+    taxonomy_entries: tuple[str, ...] = ()
+    provenance: Provenance
+
+    screen: Screen | None = None
+    reading: Reading | None = None
+    dropped: Drop | None = None
+
+    @property
+    def content(self) -> dict[str, Any]:
+        """The case without the records kept in it."""
+        return self.model_dump(mode="json", exclude={"screen", "reading", "dropped"})
+
+    @property
+    def changes_world(self) -> bool:
+        return self.expected_end_state.world != self.start_state
+
+    @property
+    def is_read(self) -> bool:
+        return self.reading is not None and self.reading.of == digest(self.content)

@@ -1,0 +1,156 @@
+"""What a run would cost and could show, before it starts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from fairtrial.errors import InputError
+from fairtrial.runner.agents.pricing import worst_call, worst_case
+from fairtrial.runner.agents.protocol import Lineup
+from fairtrial.runner.authoring.spending import judge_calls
+from fairtrial.runner.commands.selection import select_problems
+from fairtrial.runner.config.options import Settings
+from fairtrial.runner.driver.lineup import resolve_lineup
+from fairtrial.runner.report.document import wrapped
+from fairtrial.runner.report.phrases import effect
+from fairtrial.runner.report.results import load
+from fairtrial.runner.report.sample import Arrays, set_apart
+from fairtrial.stats.power import (
+    Noise,
+    detectable_effect,
+    measure_noise,
+    tasks_needed,
+    trials_needed,
+)
+from fairtrial.suites.task import Problem
+from fairtrial.text import count, dollars, listed
+
+
+def plan(settings: Settings, detect: float | None = None) -> str:
+    """The plan of the run that `settings` describe. It needs no key, nor even a model."""
+    try:
+        lineup = resolve_lineup(settings, need_keys=False)
+    except InputError:
+        if settings.model:
+            raise
+        lineup = resolve_lineup(replace(settings, model="sim"), need_keys=False)
+    return describe_plan(select_problems(settings), lineup, settings, detect=detect)
+
+
+def describe_plan(
+    problems: Sequence[Problem],
+    lineup: Lineup,
+    settings: Settings,
+    sessions_left: int | None = None,
+    detect: float | None = None,
+) -> str:
+    """`detect` is a difference in points, for which to give the tasks and trials needed."""
+    if detect is not None and not 0 < detect <= 100:
+        raise InputError(f"--detect: expected points above 0 and up to 100, not {detect:g}")
+    variants = lineup.variants
+    planned = len(problems) * len(variants) * settings.trials
+    sessions = planned if sessions_left is None else sessions_left
+    left = "" if sessions == planned else f", {sessions:,} left to run"
+    lines = [
+        f"{count(len(problems), 'task')} x {count(len(variants), 'variant')} x "
+        f"{count(settings.trials, 'trial')} = {count(planned, 'session')}{left}",
+        f"Variants: {', '.join(variants)}",
+        *_worst_case(problems, lineup, settings, sessions),
+    ]
+    noise = Noise()
+    if settings.pilot:
+        pilot = Arrays(load(settings.pilot))
+        if pilot.excluded.all():
+            raise InputError(f"--pilot: {settings.pilot} has no graded session")
+        noise = _pilot_noise(pilot)
+        lines += _pilot_cost(pilot, list(variants), sessions)
+    design = (
+        sum(not set_apart(p.group) for p in problems),
+        settings.trials,
+        max(1, len(variants) - 1),
+    )
+    lines.append(_sensitivity(*design, noise, piloted=bool(settings.pilot)))
+    if detect is not None:
+        lines += _needed(detect, *design, noise)
+    if settings.stop_early:
+        lines.append("--stop-early drops each variant once its comparison is settled.")
+    return "\n".join(["plan", *(wrapped(line, "  ") for line in lines)])
+
+
+def _worst_case(
+    problems: Sequence[Problem], lineup: Lineup, settings: Settings, sessions: int
+) -> Iterator[str]:
+    if simulated := [name for name, variant in lineup.variants.items() if variant.simulated]:
+        yield (
+            f"SIMULATED MODEL for {listed(simulated)}: free, and no evidence about a real one."
+            if settings.model
+            else "The worst-case cost depends on --model."
+        )
+    followups = max((len(problem.task.followups) for problem in problems), default=0)
+    # Who spends, how many times, and the most each time.
+    agents = [
+        (name, sessions / len(lineup.variants), worst_case(variant, settings, followups))
+        for name, variant in lineup.variants.items()
+    ]
+    judges = [
+        (model, calls * sessions / len(problems), worst_call(model, characters, settings))
+        for (model, characters), calls in judge_calls(problems, settings).items()
+    ]
+    if judges:
+        asked = count(round(sum(times for _, times, _ in judges)), "call")
+        yield f"Judges: {asked} to {listed(sorted({model for model, _, _ in judges}))}."
+    bills = agents + judges
+    if unbounded := [name for name, _, usage in bills if usage.prompt is None]:
+        yield f"Worst case: no limit on the tokens of {listed(unbounded)}; --max-tokens sets one."
+    elif tokens := round(sum(times * usage.tokens for _, times, usage in bills)):
+        unpriced = dict.fromkeys(name for name, _, usage in bills if usage.cost is None)
+        cost = dollars(sum(times * (usage.cost or 0) for _, times, usage in bills))
+        price = f"no price is known for {listed(unpriced)}" if unpriced else cost
+        yield f"Worst case: {count(tokens, 'token')}; {price}."
+    elif not simulated:
+        yield "Worst case: 0 tokens, since fairtrial calls no model for these variants."
+    if settings.max_cost is not None:
+        yield f"The run stops at {dollars(settings.max_cost)} (--max-cost)."
+
+
+def _pilot_noise(pilot: Arrays) -> Noise:
+    baseline, *others = samples = [pilot.sample(name) for name in pilot.results.variants]
+    return measure_noise(
+        [sample.counts(sample.tasks) for sample in samples],
+        [sample.against(baseline) for sample in others],
+    )
+
+
+def _pilot_cost(pilot: Arrays, variants: list[str], sessions: int) -> Iterator[str]:
+    """A variant that the pilot lacks is taken to cost what its average session did."""
+    expected = {}
+    for column in ("tokens", "cost"):
+        own = {name: pilot.sample(name).spending(column).values for name in pilot.results.variants}
+        if means := {name: float(values.mean()) for name, values in own.items() if len(values)}:
+            usual = fmean(means.values())
+            expected[column] = sessions * fmean(means.get(name, usual) for name in variants)
+    if "tokens" in expected:
+        cost = f"; {dollars(expected['cost'])}" if "cost" in expected else ""
+        yield f"Expected, going by the pilot: {count(round(expected['tokens']), 'token')}{cost}."
+
+
+def _sensitivity(tasks: int, trials: int, comparisons: int, noise: Noise, piloted: bool) -> str:
+    smallest = detectable_effect(tasks, trials, comparisons, noise)
+    if smallest is None:
+        return f"Smallest detectable effect: none; {count(tasks, 'task')} can show no difference."
+    basis = ", with the pilot's noise" * piloted
+    return f"Smallest detectable effect: {effect(smallest)} (80% power{basis})."
+
+
+def _needed(points: float, tasks: int, trials: int, comparisons: int, noise: Noise) -> list[str]:
+    more_trials = trials_needed(points / 100, tasks, comparisons, noise)
+    suite = f"this suite of {count(tasks, 'task')}"
+    lines = [
+        f"To detect {points:g} points on {suite}, run {count(more_trials, 'trial')}."
+        if more_trials
+        else f"To detect {points:g} points, no number of trials will do on {suite}."
+    ]
+    for option in sorted({1, trials, 5}):
+        if needed := tasks_needed(points / 100, option, comparisons, noise):
+            lines.append(f"With {count(option, 'trial')} it takes {count(needed, 'task')}.")
+    return lines

@@ -1,0 +1,1 @@
+"""The options, and reading them from the command line and `fairtrial.toml`."""

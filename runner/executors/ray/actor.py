@@ -1,0 +1,150 @@
+"""A node's actor: a worker, and one ordered stream of messages back to the driver.
+
+Charges and results share the stream, so a session's charges always arrive before its result.
+"""
+
+import pickle
+import threading
+import traceback
+from collections.abc import Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+
+import fairtrial
+from fairtrial.errors import FairtrialError, RunStopped
+from fairtrial.runner.models.budget import Usage
+from fairtrial.runner.store.rows import SessionKey
+from fairtrial.runner.worker.jobs import Assignment, Job, Result
+from fairtrial.threads import in_background
+
+# How long a charge may wait for company, in a run where no limit depends on it.
+_CHARGE_SECONDS = 0.1
+_IDLE_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Charge:
+    session: SessionKey
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class TurnWanted:
+    number: int
+
+
+@dataclass(frozen=True)
+class Done:
+    number: int
+    outcome: Result | Exception
+
+
+Message = Charge | TurnWanted | Done
+
+
+class Outbox:
+    def __init__(self) -> None:
+        self._messages: list[Message] = []
+        self._urgent = False
+        self._changed = threading.Condition()
+
+    def put(self, message: Message, *, urgent: bool = True) -> None:
+        with self._changed:
+            self._messages.append(message)
+            self._urgent |= urgent
+            if urgent or len(self._messages) == 1:
+                self._changed.notify_all()
+
+    def take(self, wait: float) -> list[Message]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._messages, wait)
+            self._changed.wait_for(lambda: self._urgent, min(wait, _CHARGE_SECONDS))
+            taken, self._messages, self._urgent = self._messages, [], False
+            return taken
+
+
+class RelayedAccount:
+    """Stands in for the driver's account, which it asks only if the run has a limit."""
+
+    def __init__(self, outbox: Outbox, *, limited: bool) -> None:
+        self._outbox, self._limited = outbox, limited
+        self._numbers = count()
+        self._waiting: dict[int, Future[bool]] = {}
+        self.stopped = False
+
+    def admit(self) -> None:
+        granted = not self.stopped
+        if granted and self._limited:
+            number = next(self._numbers)
+            answer = self._waiting[number] = Future()
+            self._outbox.put(TurnWanted(number))
+            granted = answer.result()
+        if not granted:
+            raise RunStopped("the run is ending")
+
+    def answer(self, number: int, granted: bool) -> None:
+        self._waiting.pop(number).set_result(granted)
+
+    def charge(self, session: SessionKey, usage: Usage) -> None:
+        self._outbox.put(Charge(session, usage), urgent=self._limited)
+
+
+class NodeActor:
+    def version(self) -> str:
+        return fairtrial.__version__
+
+    def start(self, pickled: bytes) -> Mapping[str, str] | FairtrialError:
+        from fairtrial.runner.worker.worker import Worker
+
+        assignment: Assignment = pickle.loads(pickled)
+        limits = (assignment.settings.max_cost, assignment.settings.requests_per_minute)
+        self._outbox = Outbox()
+        self._account = RelayedAccount(self._outbox, limited=limits != (None, None))
+        try:
+            self._worker = Worker(assignment, self._account)
+            return self._worker.bench.backend.describe()
+        except FairtrialError as error:
+            return error
+
+    def begin(self, pickled: bytes) -> None:
+        try:
+            for number, job in pickle.loads(pickled):
+                in_background(partial(self._do, number, job))
+        except Exception:
+            # Nobody awaits this call. Ending the stream has the driver give the node up for lost.
+            self.close()
+            raise
+
+    def answer(self, number: int, granted: bool) -> None:
+        self._account.answer(number, granted)
+
+    def collect(self) -> bytes:
+        return pickle.dumps(self._outbox.take(_IDLE_SECONDS))
+
+    def close(self) -> FairtrialError | None:
+        self._account.stopped = True
+        try:
+            self._worker.close()
+        except FairtrialError as error:
+            return error
+        finally:
+            # No job has this number. It ends the stream, after the last charge.
+            self._outbox.put(Done(-1, RunStopped()))
+        return None
+
+    def _do(self, number: int, job: Job) -> None:
+        try:
+            self._outbox.put(Done(number, self._worker.handle(job)))
+        except BaseException as error:
+            self._outbox.put(Done(number, _portable(error)))
+
+
+def _portable(error: BaseException) -> Exception:
+    """A plugin's error may not unpickle, and no traceback travels by itself."""
+    if isinstance(error, FairtrialError) and type(error).__module__.startswith("fairtrial."):
+        return error
+    plain = RuntimeError(repr(error))
+    plain.add_note("".join(traceback.format_exception(error)))
+    return plain

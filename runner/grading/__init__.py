@@ -1,1 +1,0 @@
-"""From a patch to a verdict."""

@@ -1,0 +1,1 @@
+"""The registry of everything that a package can add, and what is built in."""

@@ -1,0 +1,88 @@
+"""Finds the plugins of a run, and merges what they register with what is built in."""
+
+import dataclasses
+import inspect
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import metadata
+from types import ModuleType
+from typing import TypeVar
+
+from fairtrial.errors import InputError, suggestion
+from fairtrial.hashing import digest
+from fairtrial.runner.agents.built_in.guards import (
+    chaos,
+    context,
+    extras,
+    progress,
+    strategies,
+    taint,
+)
+from fairtrial.runner.config.options import Settings
+from fairtrial.runner.plugins import metrics, trace_graders
+from fairtrial.runner.plugins.registry import Plugin
+from fairtrial.suites.formats.python_tasks import import_file, module_problems
+from fairtrial.suites.task import Problem
+
+ENTRY_POINTS = "fairtrial.plugins"
+
+Entry = TypeVar("Entry")
+
+
+def _merged(modules: Iterable[ModuleType]) -> Plugin:
+    merged = Plugin()
+    for module in modules:
+        plugin = getattr(module, "plugin", None)
+        if not isinstance(plugin, Plugin):
+            if hasattr(module, "TASKS"):
+                continue
+            raise InputError(f"{module.__file__}: defines neither `plugin = Plugin()` nor `TASKS`")
+        for kind in dataclasses.fields(Plugin):
+            known, new = getattr(merged, kind.name), getattr(plugin, kind.name)
+            if taken := known.keys() & new.keys():
+                raise InputError(f"{module.__file__}: {kind.name}: {min(taken)!r} is already taken")
+            known.update(new)
+    return merged
+
+
+_BUILT_IN_MODULES = (progress, context, taint, extras, strategies, chaos, metrics, trace_graders)
+BUILT_IN = _merged(_BUILT_IN_MODULES)
+
+
+def load_plugins(settings: Settings) -> Plugin:
+    """All that is registered, the built-in things too."""
+    return _merged([*_BUILT_IN_MODULES, *_plugin_modules(settings)])
+
+
+def plugin_problems(settings: Settings) -> list[Problem]:
+    modules = [module for module in _plugin_modules(settings) if hasattr(module, "TASKS")]
+    return [problem for module in modules for problem in module_problems(module)]
+
+
+def chosen(table: Mapping[str, Entry], names: Sequence[str], option: str) -> dict[str, Entry]:
+    for name in names:
+        if name not in table:
+            raise InputError(
+                f"{option}: unknown name {name!r}{suggestion(name, table)}; "
+                f"known: {', '.join(table)}"
+            )
+    return {name: table[name] for name in names}
+
+
+def source_digest(thing: type) -> str | None:
+    """What identifies the code of a plugin's class. None for a built-in one."""
+    if thing.__module__.startswith("fairtrial."):
+        return None
+    installed = sys.modules.get(thing.__module__)
+    return digest(inspect.getsource(installed)) if installed else thing.__module__
+
+
+def _plugin_modules(settings: Settings) -> list[ModuleType]:
+    modules = [import_file(path) for path in settings.plugin]
+    for entry in metadata.entry_points(group=ENTRY_POINTS):
+        try:
+            entry.load()
+        except Exception as error:
+            raise InputError(f"the plugin {entry.name} ({entry.value}): {error!r}") from None
+        modules.append(sys.modules[entry.module])
+    return list(dict.fromkeys(modules))

@@ -1,0 +1,1 @@
+"""The verifier that runs a task's hidden tests on a patch."""

@@ -1,0 +1,148 @@
+"""Per-test results, and finding in them the tests that a row lists."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from fairtrial.errors import TaskError
+from fairtrial.suites.task import Problem
+
+PASSED = "passed"
+FAILURES = ("failed", "error")
+# When a test is reported twice, the later of these stands.
+_SEVERITY = ("started", PASSED, "xfailed", "skipped", *FAILURES)
+_CANARY, _COLLECTION = "canary", "collection"
+
+
+@dataclass
+class Results:
+    statuses: dict[str, str] = field(default_factory=dict)
+    names: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    canary: str | None = None
+    # Some file of tests could not be loaded.
+    collection_failed: bool = False
+
+    @property
+    def any_failure(self) -> bool:
+        return self.collection_failed or any(each in FAILURES for each in self.statuses.values())
+
+    def add(self, status: str, test: str, *aliases: str) -> None:
+        earlier = self.statuses.get(test, status)
+        self.statuses[test] = max(status, earlier, key=_SEVERITY.index)
+        for name in (test, *aliases):
+            self.names[name].add(test)
+
+    def matching(self, listed: str) -> tuple[dict[str, str], bool]:
+        """The tests that a listed id covers, and whether the match is only a loose one."""
+        tests, loose = self.names.get(listed), False
+        if not tests and listed.count("[") > listed.count("]") and not is_scrap(listed):
+            tests = self._starting_with(listed)
+        if not tests and not is_scrap(listed):
+            # A test without its parameters, or a whole class or file.
+            tests = self._starting_with(listed + "[") | self._starting_with(listed + "::")
+        if not tests:
+            tests, loose = self._loose_names.get(_loosened(listed)), True
+        return {test: self.statuses[test] for test in tests or ()}, loose and bool(tests)
+
+    def _starting_with(self, start: str) -> set[str]:
+        names, found = self._sorted_names, []
+        for index in range(bisect_left(names, start), len(names)):
+            if not names[index].startswith(start):
+                break
+            found.append(names[index])
+        # Ids were cut at white space, so given the choice, `t[a` is `t[a b]` and not `t[ab]`.
+        at_a_space = [name for name in found if name[len(start) :][:1].isspace()]
+        return {test for name in at_a_space or found for test in self.names[name]}
+
+    @cached_property
+    def _sorted_names(self) -> list[str]:
+        return sorted(self.names)
+
+    @cached_property
+    def _loose_names(self) -> dict[str, set[str]]:
+        loose: dict[str, set[str]] = defaultdict(set)
+        for name, tests in self.names.items():
+            forms = {name}
+            if "::" in name:
+                # What the official parsers make of an id with a space, or a path for a parameter.
+                forms |= {name.split()[0], re.sub(r"\[/.*/(.*)\]", r"[/\1]", name.split()[0])}
+            elif named := re.fullmatch(r"(\w+) \(([\w.]+)\)", name):
+                # How much of a module's path is in its name depends on where the run started.
+                parts = named[2].split(".")
+                forms |= {f"{named[1]} ({'.'.join(parts[n:])})" for n in range(len(parts) - 1)}
+            for form in forms:
+                loose[_loosened(form)] |= tests
+        return loose
+
+
+def _loosened(name: str) -> str:
+    return " ".join(name.replace("::()", "").split()).rstrip("\"' ")
+
+
+def is_scrap(listed: str) -> bool:
+    """A piece of a progress bar, which a log parser once took for a test."""
+    return bool(re.fullmatch(r"[\s.]*(\[[\s\d%]*\]?|[\d%]*\])?", listed))
+
+
+def from_probe(report: bytes) -> Results:
+    results = Results()
+    for line in report.decode(errors="replace").split("\n"):
+        status, *names = line.split("\0")
+        if status not in _SEVERITY or not names:
+            continue
+        if names[0] == _COLLECTION:
+            results.collection_failed = True
+        elif names[0] != _CANARY:
+            results.add(status, *names)
+        elif results.canary != PASSED:
+            results.canary = status
+    return results
+
+
+def from_junit(report: bytes) -> Results:
+    from junitparser import JUnitXml, JUnitXmlError, Skipped, TestCase
+
+    results = Results()
+    try:
+        root = JUnitXml.fromstring(report)
+    except (SyntaxError, LookupError, ValueError, JUnitXmlError):
+        return results
+    groups: list[tuple[Any, Any]] = [(root, root.iterchildren(TestCase))]
+    for suite, cases in groups + [(each, each) for each in root]:
+        for case in cases:
+            kinds = {"skipped" if isinstance(each, Skipped) else "failed" for each in case.result}
+            owner, name = case.classname or "", case.name or ""
+            forms = [f"{owner}{joint}{name}" for joint in ("#", ".", "::", " ", " > ")]
+            forms += [name, f"{suite.name}::{name}", f"{suite.name} | {name}"]
+            results.add(min(kinds, default=PASSED), f"{suite.name}::{owner}::{name}", *forms)
+    return results
+
+
+def from_log(log: str, parser: str, problem: Problem) -> Results:
+    """A test log, as read by one of the official harness's parsers."""
+    try:
+        from swebench.harness.grading import SUITE_RAN
+        from swebench.harness.log_parsers import PARSER_REGISTRY
+        from swebench.types import TestSpec
+    except ImportError:
+        raise TaskError("suite", f"{parser} needs: pip install 'fairtrial[swebench]'") from None
+    if parser not in PARSER_REGISTRY:
+        raise TaskError("suite", f"the installed swebench has no log parser {parser}")
+    task, key, results = problem.task, problem.key, Results()
+    spec = TestSpec(task.id, "", [], task.repo, task.version, key.fail_to_pass, key.pass_to_pass)
+    statuses = {"PASSED": PASSED, "XFAIL": "xfailed", "SKIPPED": "skipped", "ERROR": "error"}
+    try:
+        parsed = PARSER_REGISTRY[parser](log, spec)
+    except Exception:  # The patch decides what is printed, and must not gain by breaking a parser.
+        return results
+    for test, status in parsed.items():
+        results.add(statuses.get(status, "failed"), test)
+    # Some runners print only failures, so there a count of tests run has to stand for the rest.
+    if key.fail_only and SUITE_RAN.search(log):
+        for test in key.fail_to_pass + key.pass_to_pass:
+            if not results.matching(test)[0]:
+                results.add(PASSED, test)
+    return results

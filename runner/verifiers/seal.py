@@ -1,0 +1,28 @@
+"""Looking, as an agent would, for what its sandbox must not hold."""
+
+import os
+import re
+
+from fairtrial.errors import TaskError
+from fairtrial.runner.sandbox.protocol import Sandbox
+from fairtrial.runner.verifiers.shell_scripts import invocation
+from fairtrial.suites.task import Problem
+
+_SECRET_NAME = re.compile(r"API_?KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL")
+_SHORTEST_SECRET = 12
+
+
+def verify_seal(sandbox: Sandbox, problem: Problem, *, check_routes: bool) -> None:
+    commit = problem.task.base_commit or ""
+    if commit and not re.fullmatch(r"[0-9a-f]{40}", commit):
+        commit = sandbox.query("git rev-parse HEAD").text.strip()
+    command = invocation("inspect_seal", commit=commit, check_routes="yes" if check_routes else "")
+    findings = sandbox.exec(command, stdin=problem.key.test_patch.encode()).text.splitlines()
+    inside = sandbox.exec("env").text
+    findings += [
+        f"this machine's {name} is in its environment"
+        for name, value in os.environ.items()
+        if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET and value in inside
+    ]
+    if findings:
+        raise TaskError("seal", f"the sandbox is not sealed: {'; '.join(findings)[:500]}")

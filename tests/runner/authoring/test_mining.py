@@ -1,0 +1,148 @@
+import json
+from datetime import datetime
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from case_suites import commit
+from git import Repo
+from mock_model import MockModel, Say
+
+from fairtrial.errors import InputError
+from fairtrial.runner.authoring.mining import Mined, mine
+from fairtrial.runner.authoring.suite.history import candidates, repository_name
+from fairtrial.runner.config.options import Settings
+from fairtrial.suites.load import load_suite
+
+SINCE = datetime(2025, 1, 1)
+TEST_CMD = "python3 -m unittest {tests}"
+
+
+def grow(folder, name, body, expected, message, day="2025-06-01"):
+    """Commit one more function with a test of it."""
+    code, tests = folder / "shop.py", folder / "tests/test_shop.py"
+    head = "import unittest\nimport shop\nclass Shop(unittest.TestCase):\n"
+    files = {
+        "shop.py": (code.read_text() if code.exists() else "") + f"def {name}():\n    {body}\n",
+        "tests/test_shop.py": (tests.read_text() if tests.exists() else head)
+        + f"    def test_{name}(self):\n        assert {expected}\n",
+        "tests/__init__.py": "",
+    }
+    return commit(folder, files, message, day)
+
+
+@pytest.fixture
+def shop(tmp_path):
+    folder = tmp_path / "shop"
+    grow(folder, "first", "return 1", "shop.first()", "Start", "2024-01-01")
+    grow(folder, "old", "return 1", "shop.old()", "Too old", "2024-06-01")
+    grow(folder, "tax", "return max(7, 3) * 3", "shop.tax() == 21", "tax")
+    return folder
+
+
+@pytest.fixture
+def mined(shared_cache):
+    shared = {"test_cmd": TEST_CMD, "sandbox": "local", "cache_dir": shared_cache}
+
+    def run(shop, **options):
+        settings = Settings(**shared, **options)
+        return list(mine(shop, SINCE, shop.parent / "mined.jsonl", settings, confirm=print))
+
+    return run
+
+
+def test_only_commits_with_code_and_tests_are_split(shop):
+    commit(shop, {"README.md": "x", "tests/data.txt": "x"})
+    commit(shop, {"other.py": "x = 1\n"})
+    commit(
+        shop,
+        {
+            "é b.py": "x = 1\r\n",
+            "NEWS.md": "x\n",
+            "tests/logo.png": b"\x89\0",
+            "tests/test_x.py": "y",
+        },
+    )
+    with Repo(shop) as repository:
+        repository.git.config("diff.noprefix", "true")
+        newest, tax = candidates(repository, "acme/shop", SINCE)
+        assert tax.task.statement == "tax"
+        repository.git.checkout("HEAD~")
+        for patch in newest.key.reference.patch, newest.key.test_patch:
+            (shop.parent / "p.diff").write_bytes(patch.encode())
+            repository.git.apply("--index", str(shop.parent / "p.diff"))
+        assert repository.git.diff("--cached", "@{-1}") == ""
+    assert "tests/" not in newest.key.reference.patch
+
+
+@pytest.mark.parametrize(
+    ("origin", "name"),
+    [
+        ("git@example.com:acme/widgets.git", "acme/widgets"),
+        ("https://me:x@example.com/group/acme/widgets", "acme/widgets"),
+        ("/srv/widgets", "local/shop"),
+    ],
+)
+def test_the_name_comes_from_a_hosted_origin(shop, origin, name):
+    with Repo(shop) as repository:
+        repository.create_remote("origin", origin)
+        assert repository_name(repository) == name
+
+
+def test_a_name_that_makes_no_id_is_the_users_mistake(shop):
+    with Repo(shop) as repository, pytest.raises(InputError, match=r"--name: id: .* is a path"):
+        list(candidates(repository, "acme\\shop", SINCE))
+
+
+@pytest.mark.isolated
+def test_instances_are_kept_or_dropped_with_a_reason_and_a_rerun_adds_nothing(shop, mined):
+    grow(shop, "idle", "return 0", "True", "Tidy up")
+    grow(shop, "fee", "return min(40, 2) + 9", "shop.fee() == 11", "Use min(40, 2) + 9")
+    leaking, empty, kept = mined(shop)
+    assert leaking.reason.startswith("leaking: ")
+    assert empty.reason == "empty: no test fails before the change and passes after it"
+    [loaded] = load_suite(str(shop.parent / "mined.jsonl"))
+    assert loaded == kept.problem
+    assert ["test_tax" in test for test in loaded.key.fail_to_pass] == [True]
+    assert len(loaded.key.pass_to_pass) == 2
+    assert not any(isinstance(result, Mined) for result in mined(shop))
+
+
+@pytest.mark.isolated
+def test_a_test_that_wavers_drops_its_commit(shop, mined, monkeypatch):
+    # Sandboxes share no state, so a real test cannot be made to waver on cue.
+    runs = iter(["passed", "failed", "failed"])
+    monkeypatch.setattr(
+        "fairtrial.runner.worker.bench.Bench.replay",
+        lambda *_: SimpleNamespace(results={"t": next(runs)}),
+    )
+    assert [result.reason for result in mined(shop)] == [
+        "flaky: t passes on one run and not on the next"
+    ]
+
+
+@pytest.mark.isolated
+def test_a_model_rewrites_the_statement_and_is_audited_too(shop, mined):
+    with MockModel([Say("It should be max(7, 3) * 3."), Say("shop.tax() is missing.")]) as model:
+        [leaking] = mined(shop, model="openai/m", base_url=model.url)
+        mined(shop, model="openai/m", base_url=model.url)
+    assert leaking.reason.startswith("leaking: ")
+    row = json.loads(Path(shop.parent / "mined.jsonl").read_text())
+    assert row["problem_statement"] == "shop.tax() is missing."
+
+
+def test_rewriting_statements_is_planned_and_asked_for_first(shop, cli):
+    with MockModel([Say("shop.tax() is missing.")]) as model:
+        options = ["--test-cmd", TEST_CMD, "--model", "openai/m", "--base-url", model.url]
+        done = cli("cases", "mine", shop, "--since", "2025-01-01", "--out", "m.jsonl", *options)
+    assert "At most 1 call to openai/m." in done.stderr
+    assert (done.returncode, "pass --yes" in done.stderr, model.served) == (2, True, 0)
+
+
+def test_the_official_loader_reads_a_row(shop):
+    official = pytest.importorskip("swebench.harness.utils")
+    with Repo(shop) as repository:
+        [problem] = candidates(repository, "acme/shop", SINCE)
+    (shop / "mined.jsonl").write_text(json.dumps(Mined(problem).row) + "\n")
+    [row] = official.load_swebench_dataset(str(shop / "mined.jsonl"))
+    assert row["instance_id"] == problem.task.id

@@ -1,0 +1,89 @@
+import socket
+from contextlib import closing
+
+import pytest
+from projects import FILES, base_image, row
+
+from fairtrial.errors import TaskError
+from fairtrial.images.recipes import Recipe
+from fairtrial.runner.config.options import Settings
+from fairtrial.runner.sandbox.docker import DockerBackend
+from fairtrial.runner.sandbox.protocol import SandboxSpec
+from fairtrial.runner.verifiers.seal import verify_seal
+from fairtrial.runner.verifiers.shell_scripts import invocation
+from fairtrial.runner.worker.bench import Bench
+from fairtrial.runner.worker.screen import Screen
+from fairtrial.suites.task import AnswerKey, Problem, Task
+
+TEST_PATCH = row("")["test_patch"]
+
+
+@pytest.mark.parametrize(
+    ("breach", "words"),
+    [
+        ("git commit -q --allow-empty -m fix", "HEAD is not the base"),
+        ("git commit -q --allow-empty -m fix; git reset -q HEAD~", "1 git objects"),
+        ("git remote add origin /nowhere", "has a remote"),
+        ("git apply -", "hidden tests are in the workspace"),
+        ("echo export A=long-enough-secret >$FAIRTRIAL_PRIVATE/env.sh", "MY_TOKEN"),
+    ],
+)
+def test_each_breach_of_the_seal_is_found(sandbox_with, monkeypatch, breach, words):
+    monkeypatch.setenv("MY_TOKEN", "long-enough-secret")
+    sandbox = sandbox_with(FILES)
+    base = sandbox.exec("git rev-parse HEAD").text.strip()
+    task = Task(id="t", statement="s", repo="a/b", base_commit=base)
+    problem = Problem(task=task, key=AnswerKey(test_patch=TEST_PATCH))
+    verify_seal(sandbox, problem, check_routes=False)
+    assert sandbox.exec(breach, stdin=TEST_PATCH.encode()).status == 0
+    with pytest.raises(TaskError, match=words):
+        verify_seal(sandbox, problem, check_routes=False)
+
+
+@pytest.mark.docker
+def test_a_network_is_found_and_later_releases_of_the_project_are_removed():
+    backend = DockerBackend("seal-test")
+    problem = Problem(task=Task(id="t", statement="s"), key=AnswerKey())
+    try:
+        spec = SandboxSpec(base_image(), "/root", 2**28, 1, 60, network=True)
+        with closing(backend.open(spec)) as sandbox:
+            with pytest.raises(TaskError, match="it has a network"):
+                verify_seal(sandbox, problem, check_routes=True)
+            sandbox.exec("mkdir -p /opt/fairtrial/{python,private}")
+            sandbox.exec("touch $FAIRTRIAL_PRIVATE/env.sh")
+            sandbox.write("src/pluggy/__init__.py", b"")
+            sandbox.exec(invocation("before_agent"))
+            left = sandbox.exec("ls /usr/lib/python3/dist-packages").text.split()
+    finally:
+        backend.reap()
+    assert ("pluggy" in left, "_pytest" in left) == (False, True)
+
+
+def problem_with(**fields):
+    task = Task(id="t", statement="s", files=FILES, **fields)
+    return Problem(task=task, key=AnswerKey(check="false"))
+
+
+@pytest.mark.isolated
+def test_the_screen_refuses_a_task_whose_sandbox_holds_a_later_commit():
+    later = "git commit -q --allow-empty -m fix; git reset -q HEAD~"
+    with (
+        Bench(Settings(), kind="local") as bench,
+        pytest.raises(TaskError, match="not sealed: 1 git objects"),
+        Screen(bench).station(problem_with(base_commit="HEAD", seed=later)),
+    ):
+        pass
+
+
+@pytest.mark.isolated
+def test_a_network_for_the_tests_is_none_for_the_agent():
+    recipe = Recipe(grading_network=True)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as index,
+        Bench(Settings(), kind="local") as bench,
+        bench.station(problem_with(), recipe) as station,
+    ):
+        for grading in (True, False):
+            with bench.sandbox(station, grading=grading) as sandbox:
+                reached = not sandbox.exec(f": >/dev/tcp/127.0.0.1/{index.getsockname()[1]}").status
+            assert reached == grading

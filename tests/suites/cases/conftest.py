@@ -1,1 +1,0 @@
-from case_suites import evals  # noqa: F401
