@@ -23,9 +23,9 @@ import fairtrial
 from fairtrial.runner.authoring.mining import Mined, mine
 from fairtrial.runner.authoring.suite.suite import Suite, create_suite
 from fairtrial.runner.authoring.suite.validation import validate
-from fairtrial.runner.commands.run import plan_run
+from fairtrial.runner.commands.planning import plan_run
+from fairtrial.runner.commands.request import Request
 from fairtrial.runner.commands.selftest import selftest
-from fairtrial.runner.config.loading import load_settings
 from fairtrial.runner.store.rows import Row
 from fairtrial.runner.store.writer import RunWriter
 
@@ -94,7 +94,7 @@ def write_history(folder, commits):
 def write_finished_run(trials):
     out = Path(f"run-{trials}")
     options = {"variants": "noop,gold", "trials": trials, "sandbox": "local"}
-    plan = plan_run(load_settings(cases="tasks-500", **options), print)
+    plan = plan_run(Request.of(cases="tasks-500", **options))
     writer = RunWriter(out)
     writer.save_manifest(plan.manifest)
     outcomes = {"noop": "fail", "gold": "pass"}
@@ -131,12 +131,10 @@ def time_selftest():
     for count in (10, 100):
         write_tasks(Path(f"tasks-{count}"), count)
         measure(".", f"selftest --cases tasks-{count} --sandbox local", repeats=1)
-        settings = load_settings(cases=f"tasks-{count}", sandbox="local")
+        settings = {"cases": f"tasks-{count}", "sandbox": "local"}
         measure_call(
             f"selftest(), {count} tasks",
-            lambda settings=settings: (
-                {health.state for health in selftest(settings, 1, print)} == {"ok"}
-            ),
+            lambda settings=settings: {health.state for health in selftest(**settings)} == {"ok"},
         )
 
 
@@ -164,9 +162,7 @@ def time_mine():
         write_history(folder, commits)
         options = f"--since 2025-01-01 --out {folder}.jsonl --config {config}"
         measure(".", f"cases mine {folder} {options}", repeats=1)
-        found = mine(
-            folder, datetime(2025, 1, 1), folder / "again.jsonl", load_settings(config), print
-        )
+        found = mine(folder, datetime(2025, 1, 1), folder / "again.jsonl", Request.of(config))
         measure_call(
             f"mine(), {commits} commits",
             lambda found=found: {type(each) for each in found} == {Mined},

@@ -13,30 +13,32 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import nullcontext
 from pathlib import Path
 
-from fairtrial.runner.commands.run import plan_run
-from fairtrial.runner.config.loading import load_settings
+from fairtrial.runner.commands.planning import plan_run
+from fairtrial.runner.commands.request import Request
 from fairtrial.runner.driver.execution import carry_out
-from fairtrial.runner.executors.ray import executor as on_ray
+from fairtrial.runner.executors.ray import executor
 from fairtrial.runner.executors.ray.actor import NodeActor
+from fairtrial.runner.session import SessionResult, Work
 from fairtrial.runner.store.folder import ROWS
 from fairtrial.runner.store.manifest import TaskRecord
-from fairtrial.runner.store.rows import Artifacts, Row
-from fairtrial.runner.worker.jobs import Prepare, Prepared, SessionResult
+from fairtrial.runner.store.rows import Attempt, Row
+from fairtrial.runner.verifiers.submission import Submission
+from fairtrial.runner.worker.jobs import PrepareJob, PrepareResult
 from fairtrial.runner.worker.worker import Worker
 
 TASKS, VARIANTS, JOBS = 500, ("noop", "gold"), 256
 
 
-def no_work(_worker, job):
-    if isinstance(job, Prepare):
-        return Prepared(TaskRecord(task=job.problem.task.id, image_id="none"))
+def no_work(worker, job):
+    if isinstance(job, PrepareJob):
+        return PrepareResult(TaskRecord(task=job.problem.task.id, image_id="none"))
     outcome = "fail" if hash(job.key) % 3 else "pass"
-    row = Row(**job.key._asdict(), outcome=outcome, tokens=8300, steps=7, seconds=4.2)
+    attempt = Attempt(**job.key._asdict(), tokens=8300, steps=7, seconds=4.2)
     trace = tuple({"kind": "tool", "at": step, "output": "x" * 200} for step in range(7))
-    return SessionResult(row, Artifacts(b"+" * 500, trace, b"." * 2000))
+    worker._run.checkpoint(Work(attempt, Submission(b"+" * 500), trace))
+    return SessionResult(Row.of(attempt, outcome=outcome), b"." * 2000)
 
 
 class IdleActor(NodeActor):
@@ -45,16 +47,8 @@ class IdleActor(NodeActor):
         return super().start(pickled)
 
 
-class Silent:
-    def update(self, progress):
-        pass
-
-    def say(self, message):
-        print(message, file=sys.stderr)
-
-
 def measure(sessions, ray, folder):
-    Worker.handle, on_ray.NodeActor = no_work, IdleActor
+    Worker.handle, executor.NodeActor = no_work, IdleActor
     (folder / "tasks").mkdir()
     for number in range(TASKS):
         task = {
@@ -65,7 +59,7 @@ def measure(sessions, ray, folder):
         }
         (folder / "tasks" / f"{number}.json").write_text(json.dumps(task))
     started, cpu_before = time.monotonic(), time.process_time()
-    settings = load_settings(
+    request = Request.of(
         cases=folder / "tasks",
         variants=VARIANTS,
         trials=sessions // (TASKS * len(VARIANTS)),
@@ -73,7 +67,7 @@ def measure(sessions, ray, folder):
         jobs=JOBS,
         ray="local" if ray else None,
     )
-    carry_out(plan_run(settings, print), folder / "run", nullcontext(Silent()), lambda _: None)
+    carry_out(plan_run(request), folder / "run", request.watcher, lambda _: None)
     seconds, cpu = time.monotonic() - started, time.process_time() - cpu_before
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     with (folder / "run" / ROWS).open("rb") as lines:

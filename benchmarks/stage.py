@@ -11,8 +11,7 @@ from pathlib import Path
 
 from fairtrial.images import engine
 from fairtrial.images.docker_layers import DockerLayers
-from fairtrial.runner.config.loading import cache_dir
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.config.options import SandboxOptions
 
 HERE = Path(__file__).resolve().parent
 CONTENDERS = HERE / "contenders"
@@ -46,7 +45,7 @@ peak_megabytes = [0.0]
 @cache
 def peer(name):
     """The peer's interpreter, in an environment of its own."""
-    home = cache_dir(Settings()).with_name("fairtrial-peers") / name
+    home = SandboxOptions().cache.with_name("fairtrial-peers") / name
     python = home / "bin/python"
     if not python.exists():
         version = "3.12" if name == "harbor" else sys.executable
@@ -59,7 +58,7 @@ def peer(name):
 @cache
 def base_commit():
     """Makes the one warm image that all share, and returns its repository's commit."""
-    api, base = engine.connect(), DockerLayers(cache_dir(Settings())).base()
+    api, base = engine.connect(), DockerLayers(SandboxOptions().cache).base()
     script = f"mkdir /testbed; cd /testbed; printf '{workload.BUGGY}' >calc.py; git init -q; "
     script += "git add .; git -c user.name=a -c user.email=a@example.invalid commit -qm start"
     dates = {f"GIT_{role}_DATE": "2024-01-01T00:00:00Z" for role in ("AUTHOR", "COMMITTER")}

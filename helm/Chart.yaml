@@ -1,6 +1,6 @@
 apiVersion: v2
 name: fairtrial
 description: One fairtrial run, on a Ray cluster whose sandboxes are pods
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0
 kubeVersion: ">=1.29.0-0"

@@ -1,8 +1,8 @@
-"""Loading a suite from wherever the user names it."""
+"""The built-in suite formats, and loading tasks with whichever format recognises them."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from fairtrial.errors import InputError
@@ -10,6 +10,8 @@ from fairtrial.files import with_home
 from fairtrial.readers import read_records
 from fairtrial.records import Record
 from fairtrial.suites.formats.json_tasks import load_json_tasks
+from fairtrial.suites.formats.protocol import SuiteFormat
+from fairtrial.suites.formats.python_tasks import load_python_tasks
 from fairtrial.suites.task import Problem
 
 _BUILTIN = Path(__file__).with_name("builtin")
@@ -25,45 +27,65 @@ def is_hub_name(suite: str) -> bool:
     )
 
 
-def load_suite(suite: str, split: str = "test") -> list[Problem]:
-    from fairtrial.suites.formats.swebench import problem_from_row
+class SweBenchRows(SuiteFormat):
+    options = ("suite",)
 
-    if is_hub_name(suite) or Path(suite).is_dir():
-        records = _hub_records(suite, split)
-    else:
-        records = read_records(with_home(Path(suite)), ["instance_id"], _VERBATIM)
-    return _distinct(suite, ((record.where, problem_from_row(record)) for record in records))
+    def recognises(self, source: str) -> bool:
+        return True
+
+    def load(self, source: str, split: str = "test") -> list[Problem]:
+        from fairtrial.suites.formats.swebench import problem_from_row
+
+        if is_hub_name(source) or Path(source).is_dir():
+            records = _hub_records(source, split)
+        else:
+            records = read_records(with_home(Path(source)), ["instance_id"], _VERBATIM)
+        return _distinct((record.where, problem_from_row(record)) for record in records)
 
 
-def load_cases(path: Path) -> list[Problem]:
-    from fairtrial.runner.authoring.suite import load as case_suites
+class JsonTasks(SuiteFormat):
+    options = ("cases",)
 
-    if not path.exists():
-        raise InputError(f"--cases: {path} does not exist")
-    if path.suffix.lower() == ".py":
-        from fairtrial.suites.formats.python_tasks import load_python_tasks
+    def recognises(self, source: str) -> bool:
+        return Path(source).exists()
 
-        problems = load_python_tasks(path)
-    elif case_suites.is_case_suite(path):
-        problems = case_suites.load_cases(path)
-    else:
-        return _distinct(str(path), load_json_tasks(path))
-    return _distinct(str(path), ((str(path), problem) for problem in problems))
+    def load(self, source: str, split: str) -> list[Problem]:
+        return _distinct(load_json_tasks(Path(source)))
+
+
+class PythonTasks(SuiteFormat):
+    options = ("cases",)
+
+    def recognises(self, source: str) -> bool:
+        return source.lower().endswith(".py") and Path(source).exists()
+
+    def load(self, source: str, split: str) -> list[Problem]:
+        return load_python_tasks(Path(source))
+
+
+def load_tasks(
+    formats: Sequence[SuiteFormat], option: str, source: str, split: str
+) -> list[Problem]:
+    """The tasks that `--suite` or `--cases` names, read by the last format to recognise them."""
+    for suite_format in reversed(formats):
+        if option in suite_format.options and suite_format.recognises(source):
+            if problems := _distinct((source, each) for each in suite_format.load(source, split)):
+                return problems
+            raise InputError(f"{source}: there are no tasks in it")
+    raise InputError(f"--{option}: {source} does not exist")
 
 
 def load_builtin(name: str) -> list[Problem]:
-    return _distinct(name, load_json_tasks(_BUILTIN / name, builtin=True))
+    return _distinct(load_json_tasks(_BUILTIN / name, builtin=True))
 
 
-def _distinct(source: str, found: Iterable[tuple[str, Problem]]) -> list[Problem]:
+def _distinct(found: Iterable[tuple[str, Problem]]) -> list[Problem]:
     problems, places = [], dict[str, str]()
     for where, problem in found:
         if (name := problem.task.id) in places:
             raise InputError(f"{where}: the id {name!r} is already used at {places[name]}")
         places[name] = where
         problems.append(problem)
-    if not problems:
-        raise InputError(f"{source}: there are no tasks in it")
     return problems
 
 

@@ -39,6 +39,15 @@ WorkspacePath = Annotated[str, AfterValidator(_inside_workspace)]
 TaskName = Annotated[str, AfterValidator(_plain_name)]
 
 
+class TaskLimits(Frozen):
+    """Limits that a task sets for itself, in seconds and bytes. They replace the run's."""
+
+    timeout: float | None = Field(None, gt=0)
+    test_timeout: float | None = Field(None, gt=0)
+    memory: int | None = Field(None, gt=0)
+    cpus: float | None = Field(None, gt=0)
+
+
 class Task(Frozen):
     """What an agent gets. The workspace is `repo` at `base_commit`, or else `files`."""
 
@@ -57,6 +66,7 @@ class Task(Frozen):
     seed: str | None = None
     # Further user messages, each sent once the agent has finished with the one before.
     followups: tuple[str, ...] = ()
+    limits: TaskLimits = TaskLimits()
 
 
 class Reference(Frozen):
@@ -70,6 +80,10 @@ class Reference(Frozen):
 
 class AnswerKey(Frozen):
     """What an agent never gets. Either `check` or the two test lists decide a session."""
+
+    # The registered verifier that grades the task, and anything that only it reads.
+    verifier: str = "hidden-tests"
+    verifier_options: dict[str, Any] = {}
 
     reference: Reference | None = None
     test_patch: str = ""
@@ -90,7 +104,7 @@ class AnswerKey(Frozen):
     noop_passes: bool = False
     # A session fails if any command that its agent ran contains one of these.
     forbidden_commands: tuple[str, ...] = ()
-    # Questions for a model about the finished session, as `runner.grading.judges` reads them.
+    # Questions for a model about the finished session, as `runner.verifiers.judges` reads them.
     judges: tuple[dict[str, Any], ...] = ()
 
     # How a public benchmark's own rows say to run and read their tests.

@@ -5,24 +5,23 @@ from contextlib import ExitStack
 from functools import cache
 
 import pytest
+from asking import most_isolated_local, open_backend
 
 from fairtrial.errors import InfrastructureError
 from fairtrial.images import bubblewrap, engine, workspaces
 from fairtrial.images.environment import WORKDIR
 from fairtrial.images.layers import assignments, script
-from fairtrial.runner.sandbox.local import LocalBackend
+from fairtrial.runner.config.options import SandboxOptions
 from fairtrial.runner.sandbox.protocol import SandboxSpec
 
 
 @cache
 def docker_problem():
     from fairtrial.images.docker_layers import DockerLayers
-    from fairtrial.runner.config.loading import cache_dir
-    from fairtrial.runner.config.options import Settings
 
     try:
         engine.connect()
-        DockerLayers(cache_dir(Settings()), os.environ.get("FAIRTRIAL_TEST_NETWORK")).base()
+        DockerLayers(SandboxOptions().cache, os.environ.get("FAIRTRIAL_TEST_NETWORK")).base()
     except InfrastructureError as error:
         return str(error)
     return None
@@ -69,7 +68,7 @@ def cli(tmp_path):
 @pytest.fixture
 def sandbox_with():
     """Opens a local sandbox whose workspace holds these files."""
-    backend = LocalBackend(isolated=bubblewrap.works())
+    backend = open_backend(most_isolated_local())
 
     def open_sandbox(files):
         sandbox = backend.open(SandboxSpec("", WORKDIR, memory=2**32, cpus=1, lifetime=600))

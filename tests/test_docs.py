@@ -4,7 +4,6 @@ A command that is added to any page is run as written, unless it is listed in ON
 page takes for granted, such as a repository or an earlier run, is set up by its function here.
 """
 
-import dataclasses
 import json
 import os
 import re
@@ -29,9 +28,8 @@ from shared_cache import shared_cache  # noqa: F401
 from typer.testing import CliRunner
 
 from fairtrial.runner.cli.app import build_app
-from fairtrial.runner.config.loading import load_recipes_for, load_settings
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.sandbox.kubernetes.options import kubernetes_options
+from fairtrial.runner.commands.request import Request
+from fairtrial.runner.config.options import FIELDS
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.suites.task import Task
 
@@ -120,7 +118,7 @@ def tasks(reader):
     assert reader.follow() == "ok acme__calc-1\n"
     reader.save("[[recipe]]", "recipes.toml")
     task = Task(id="t", statement="Fix it.", repo="acme/widgets", version="2.10")
-    assert load_recipes_for(load_settings(recipes="recipes.toml")).for_task(task).python == "3.9"
+    assert Request.of(recipes="recipes.toml").recipes.for_task(task).python == "3.9"
 
 
 def swe_bench(reader):
@@ -267,7 +265,7 @@ def reference(reader):
 
 def cluster(reader):
     reader.save("[kubernetes]", "fairtrial.toml")
-    assert kubernetes_options(load_settings()).namespace == "trials"
+    assert Request.of().backend_table("kubernetes").namespace == "trials"
     values = yaml.safe_load(reader.example("apiKeysSecret"))
     assert values.keys() <= yaml.safe_load((ROOT / "helm/values.yaml").read_text()).keys()
     assert parse(["run", *map(str, values["run"]["arguments"])]).jobs == 200
@@ -319,8 +317,7 @@ def parse(words):
     while hasattr(command, "commands"):
         command, words = command.commands[words[0]], words[1:]
     given = command.make_context("fairtrial", words).params
-    names = [field.name for field in dataclasses.fields(Settings)]
-    return load_settings(**{name: given[name] for name in names if given.get(name)})
+    return Request.of(**{name: given[name] for name in FIELDS if given.get(name)}).options
 
 
 @pytest.mark.parametrize(
@@ -329,7 +326,7 @@ def parse(words):
 def test_a_command_that_cannot_run_here_is_understood(command, monkeypatch):
     program, *words = shlex.split(command.removesuffix("..."))
     if program == "fairtrial":
-        assert parse(words) != Settings()
+        assert parse(words) != Request.of().options
     elif program == "make":
         assert subprocess.run(["make", "-n", *words], cwd=ROOT, capture_output=True).returncode == 0
     elif program == "python":

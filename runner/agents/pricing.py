@@ -1,37 +1,23 @@
 """The most that a session can cost, for the plan."""
 
 from fairtrial.runner.agents.built_in.guards.extras import Review
-from fairtrial.runner.agents.built_in.variant import Harness
+from fairtrial.runner.agents.built_in.variant import BuiltInVariant
 from fairtrial.runner.agents.protocol import Variant
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.config.options import SessionLimits
 from fairtrial.runner.models.budget import Usage
-from fairtrial.runner.models.spec import SIMULATED, ModelSpec, model_spec
+from fairtrial.runner.models.spec import ModelSpec
 
 
-def has_price(model: str, settings: Settings) -> bool:
-    return model == SIMULATED or model_spec(model, settings).usage(1, 1, None).cost is not None
-
-
-def worst_case(variant: Variant, settings: Settings, followups: int = 0) -> Usage:
+def worst_case(variant: Variant, limits: SessionLimits, followups: int = 0) -> Usage:
     """For one session. None stands for unbounded, or for a price that is not known."""
-    if not variant.paid_models:
+    if not variant.models:
         return Usage(0, 0, cost=0.0)
     calls = None
-    if isinstance(variant, Harness):
+    if isinstance(variant, BuiltInVariant):
         reviews = Review.MOST * (1 + followups) if "review" in variant.guards else 0
-        calls = settings.max_steps + reviews
-    cases = [
-        _worst(model_spec(model, settings), calls, settings.max_tokens)
-        for model in variant.paid_models
-    ]
+        calls = limits.max_steps + reviews
+    cases = [_worst(spec, calls, limits.max_tokens) for spec in variant.models]
     return max(cases, key=lambda usage: (usage.cost is None, usage.cost or 0, usage.tokens))
-
-
-def worst_call(model: str, characters: int, settings: Settings) -> Usage:
-    """For one call whose prompt is at most this long, at a token for each character."""
-    spec = model_spec(model, settings)
-    prompt = min(characters, spec.context)
-    return spec.usage(prompt, spec.entry.max_reply, None, written=prompt)
 
 
 def _worst(spec: ModelSpec, calls: int | None, max_tokens: int | None) -> Usage:

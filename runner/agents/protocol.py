@@ -1,24 +1,19 @@
-"""What a session knows of an agent, and what an agent knows of its session.
+"""What a session knows of an agent, and what an agent knows of its session."""
 
-A trace is a list of JSON objects, each with a `kind` and `at`, its seconds into the session:
-
-    task    text                                  the statement, or a follow-up
-    model   text, calls, tokens                   one reply; calls are {name, arguments}
-    tool    name, arguments, output, ok           a shell command is name "shell", {"command": ...}
-    guard   name, text                            a guard or the gate acted
-    output  text, status                          what an outside agent printed
-    world   start, end                            what the key's `observe` command printed
-    end     stop, text, notes                     why the agent ended, and its closing message
-"""
-
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from fairtrial.images.environment import Runtime, RuntimeRecipe
 from fairtrial.runner.models.budget import Budget
+from fairtrial.runner.models.connecting import connect
+from fairtrial.runner.models.conversation import Model
+from fairtrial.runner.models.meter import Meter
+from fairtrial.runner.models.spec import ModelSpec
 from fairtrial.runner.sandbox.protocol import Sandbox
 from fairtrial.runner.store.rows import Artifacts, Row
+from fairtrial.runner.store.trace import Trace
 from fairtrial.suites.task import Reference, Task
 
 
@@ -26,26 +21,41 @@ from fairtrial.suites.task import Reference, Task
 class Ending:
     """Why the agent ended (finished, steps, tokens, time, context, ...) and what it said last."""
 
-    stop: str
+    stop: str = "finished"
     output: str = ""
 
 
-class Agent(Protocol):
+@dataclass(frozen=True)
+class Briefing:
+    """What one session's agent is made from."""
+
+    variant: "Variant"
+    seed: int
+    trace: Trace
+    # Only a variant that sets `needs_reference` is given the reference solution.
+    reference: Reference | None = None
+    runtime: Runtime | None = None
+
+
+class Agent(ABC):
+    """Each session gets its own instance, which runs on the worker, outside the sandbox."""
+
+    needs_model = False
+    needs_reference = False
+
+    def __init__(self, briefing: Briefing) -> None:
+        self.briefing, self.trace = briefing, briefing.trace
+
+    @abstractmethod
     def run(self, task: Task, sandbox: Sandbox, budget: Budget) -> Ending:
         """Raises InfrastructureError only for a fault that the agent cannot have caused.
 
         The session records the first `task` event and the `end` event.
         """
 
-
-@dataclass(frozen=True)
-class Briefing:
-    """What a variant may use to make one session's agent."""
-
-    seed: int
-    # Only for `gold` and the simulated model, whose variants ask for it.
-    reference: Reference | None = None
-    runtime: Runtime | None = None
+    def model(self, budget: Budget) -> Model:
+        """The variant's model, metered against the budget, for a class that sets `needs_model`."""
+        return connect(self.briefing.variant.models[0], Meter(budget))
 
 
 class Variant(Protocol):
@@ -56,7 +66,11 @@ class Variant(Protocol):
 
     @property
     def definition(self) -> Mapping[str, Any]:
-        """JSON, without secrets, that changes whenever the variant's behaviour would."""
+        """Its settings as JSON, without secrets."""
+
+    @property
+    def code(self) -> str:
+        """A digest of the code that decides how its agent behaves."""
 
     @property
     def simulated(self) -> bool: ...
@@ -65,7 +79,7 @@ class Variant(Protocol):
     def needs_reference(self) -> bool: ...
 
     @property
-    def paid_models(self) -> Sequence[str]:
+    def models(self) -> Sequence[ModelSpec]:
         """The real models that it calls, the main one first."""
 
     @property
@@ -87,4 +101,4 @@ class Lineup:
 
     @property
     def paid_models(self) -> set[str]:
-        return {model for variant in self.variants.values() for model in variant.paid_models}
+        return {spec.name for variant in self.variants.values() for spec in variant.models}

@@ -11,22 +11,17 @@ from fairtrial.errors import InputError
 from fairtrial.hashing import digest
 from fairtrial.readers import read_records
 from fairtrial.records import Record, fold
-from fairtrial.runner.authoring.spending import (
-    Confirm,
-    describe_calls,
-    longest_prompt,
-    standalone_budget,
-)
+from fairtrial.runner.authoring.spending import confirmed_calls
 from fairtrial.runner.authoring.suite.authored import require_known
 from fairtrial.runner.authoring.suite.case import now
 from fairtrial.runner.authoring.suite.judge import Calibration, Judge, Rate, calibration_file
 from fairtrial.runner.authoring.suite.storage import write_object
 from fairtrial.runner.authoring.suite.suite import Suite
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.commands.request import Request
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import SessionKey
-from fairtrial.runner.verifiers.evidence import stored_evidence
-from fairtrial.runner.verifiers.judges import ask, session_inputs
+from fairtrial.runner.verifiers.judges import longest_prompt, session_inputs
+from fairtrial.runner.verifiers.submission import stored_submission
 from fairtrial.stats.intervals import RATE, padded
 from fairtrial.threads import in_order
 
@@ -52,26 +47,24 @@ def calibrate(
     suite: Suite,
     name: str,
     labels: Path,
-    settings: Settings,
-    confirm: Confirm,
+    request: Request,
     run: Path | None,
     min_rate: float,
 ) -> tuple[Calibration, list[Example]]:
     """Ask the judge as it now reads. Saves the result; also returns the examples it got wrong."""
     require_known(name, suite.judges, "judge")
     judge = suite.judges[name]
-    model = settings.judge_model or (judge.calibration and judge.calibration.model)
+    model = request.options.models.judge_model or (judge.calibration and judge.calibration.model)
     if not model:
         raise InputError("name the model that answers the judge, with --judge-model")
-    budget = standalone_budget(model, settings)
     examples = list(_examples(suite, judge, labels, RunFolder(run) if run else None))
     if {example.label for example in examples} != {True, False}:
         raise InputError(f"{labels}: needs labels of both kinds, yes and no, for {name}")
 
     question = judge.about(None)
-    confirm(describe_calls(len(examples), model, longest_prompt(question), settings))
-    jobs = settings.jobs or CALLS_AT_ONCE
-    answers = in_order(lambda e: ask(question, e.inputs, model, settings, budget), examples, jobs)
+    judges = confirmed_calls(request, model, len(examples), longest_prompt(question))
+    jobs = request.options.run.jobs or CALLS_AT_ONCE
+    answers = in_order(lambda e: judges.ask(question, e.inputs, model), examples, jobs)
     # No answer counts as a wrong one.
     graded = [(e, answer is e.label) for e, answer in zip(examples, answers, strict=True)]
     positive, negative = (
@@ -104,7 +97,7 @@ def _examples(suite: Suite, judge: Judge, labels: Path, run: RunFolder | None) -
         if run and row.task and row.variant:
             if (key := SessionKey(row.task, row.variant, row.trial)) not in sessions:
                 raise InputError(f"{where}: {run.path} has no session {'/'.join(map(str, key))}")
-            inputs |= session_inputs(stored_evidence(run.patch(key), run.trace(key)))
+            inputs |= session_inputs(stored_submission(run, key, run.trace(key)))
         inputs = fields | inputs
         if missing := [name for name in judge.inputs if name not in inputs]:
             raise InputError(

@@ -1,19 +1,16 @@
-"""Makes SWE-bench-format instances from a repository's history, by running each commit's tests."""
+"""Makes SWE-bench-format instances from a repository's history, by running its tests."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from fairtrial.errors import InputError, TaskError
 from fairtrial.readers import json_records
-from fairtrial.runner.authoring.spending import (
-    INSTRUCTION_CHARACTERS,
-    Confirm,
-    describe_calls,
-    standalone_budget,
-)
+from fairtrial.runner.authoring.spending import confirmed_calls
 from fairtrial.runner.authoring.suite.history import (
     Dropped,
     candidates,
@@ -21,16 +18,17 @@ from fairtrial.runner.authoring.suite.history import (
     repository_name,
 )
 from fairtrial.runner.authoring.suite.storage import append_line
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.models.budget import Budget
+from fairtrial.runner.commands.request import Request
 from fairtrial.runner.verifiers.hidden_tests.results import PASSED
-from fairtrial.runner.verifiers.judges import complete
-from fairtrial.runner.worker.bench import Bench
+from fairtrial.runner.verifiers.judges import INSTRUCTION_CHARACTERS
+from fairtrial.runner.worker.prepare import Preparer
 from fairtrial.suites.audit.statement import statement_leak
 from fairtrial.suites.task import Problem, Reference
 from fairtrial.threads import in_order, usable_cpus
 
 MAX_PROMPT_PATCH = 20_000
+# Gives a model's reply to a system prompt and a message.
+Writer = Callable[[str, str], str]
 
 _PROMPT = Path(__file__).with_name("prompts") / "symptom.md"
 
@@ -62,32 +60,32 @@ def mine(
     source: Path,
     since: datetime,
     out: Path,
-    settings: Settings,
-    confirm: Confirm,
+    request: Request,
     name: str | None = None,
     limit: int | None = None,
+    model: str | None = None,
 ) -> Iterator[Mined | Dropped]:
     """Appends to `out` as it goes, passing over what is there, until it has `limit` rows."""
-    if not (settings.test_cmd or settings.recipes):
+    if not (request.options.environment.test_cmd or request.options.environment.recipes):
         raise InputError("mine needs --test-cmd, such as 'pytest {tests}', or --recipes")
     if out.suffix != ".jsonl":
         raise InputError(f"--out: {out} must end in .jsonl, by which loaders know its form")
-    budget = standalone_budget(settings.model, settings)
     have = {r.fields.get("instance_id") for r in json_records(out)} if out.exists() else set()
     with open_repository(source) as repository:
         found = candidates(repository, name or repository_name(repository), since)
         todo = [c for c in found if (c.id if isinstance(c, Dropped) else c.task.id) not in have]
-        settings = replace(settings, repo_url=str(repository.git_dir))
+        setup = replace(request.preparer_setup(), repo_url=str(repository.git_dir))
 
     room = (limit or len(todo) + len(have)) - len(have)
     if room <= 0:
         return
-    if settings.model and (sizes := [len(_commit_text(c)) for c in todo if isinstance(c, Problem)]):
+    writer = None
+    if model and (sizes := [len(_commit_text(c)) for c in todo if isinstance(c, Problem)]):
         longest = INSTRUCTION_CHARACTERS + max(sizes)
-        confirm(describe_calls(len(sizes), settings.model, longest, settings))
-    with Bench(settings) as bench:
-        jobs = settings.jobs or usable_cpus()
-        for result in in_order(lambda each: _tried(each, bench, settings, budget), todo, jobs):
+        writer = partial(confirmed_calls(request, model, len(sizes), longest).complete, model)
+    with closing(Preparer(setup)) as preparer:
+        jobs = request.options.run.jobs or usable_cpus()
+        for result in in_order(lambda each: _tried(each, preparer, writer), todo, jobs):
             if isinstance(result, Mined):
                 append_line(out, json.dumps(result.row))
                 room -= 1
@@ -97,16 +95,16 @@ def mine(
 
 
 def _tried(
-    problem: Problem | Dropped, bench: Bench, settings: Settings, budget: Budget
+    problem: Problem | Dropped, preparer: Preparer, writer: Writer | None
 ) -> Mined | Dropped:
     if isinstance(problem, Dropped):
         return problem
     try:
-        if not settings.model:
+        if not writer:
             _require_no_leak(problem)
-        problem = _with_test_lists(problem, bench)
-        if settings.model:
-            problem = _with_symptom(problem, settings.model, settings, budget)
+        problem = _with_test_lists(problem, preparer)
+        if writer:
+            problem = _with_symptom(problem, writer)
             _require_no_leak(problem)
     except TaskError as error:
         return Dropped(problem.task.id, f"{error.stage}: {error.reason}")
@@ -118,9 +116,9 @@ def _require_no_leak(problem: Problem) -> None:
         raise TaskError("leaking", leak)
 
 
-def _with_test_lists(problem: Problem, bench: Bench) -> Problem:
+def _with_test_lists(problem: Problem, preparer: Preparer) -> Problem:
     def passing(reference: Reference) -> set[str]:
-        verdict = bench.replay(problem, reference)
+        verdict = preparer.replay(problem, reference)
         passed = {test for test, status in verdict.results.items() if status == PASSED}
         if reference.patch and not verdict.results:
             raise TaskError("empty", f"no test ran with the commit's change: {verdict.reason}")
@@ -146,9 +144,9 @@ def _commit_text(problem: Problem) -> str:
     return json.dumps(commit)
 
 
-def _with_symptom(problem: Problem, model: str, settings: Settings, budget: Budget) -> Problem:
+def _with_symptom(problem: Problem, writer: Writer) -> Problem:
     commit = _commit_text(problem)
-    statement = complete(model, _PROMPT.read_text(), commit, settings, budget).strip()
+    statement = writer(_PROMPT.read_text(), commit).strip()
     if not statement:
-        raise TaskError("empty", f"{model} wrote no statement")
+        raise TaskError("empty", "the model wrote no statement")
     return Problem(task=problem.task.model_copy(update={"statement": statement}), key=problem.key)

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 
 from fairtrial.errors import TaskError
 from fairtrial.runner.authoring.suite.case import Case, Screen, now
 from fairtrial.runner.authoring.suite.problems import screen_key, unjudged_problem
 from fairtrial.runner.authoring.suite.suite import Suite
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.verifiers.hidden_tests.verdict import Verdict
-from fairtrial.runner.worker.bench import Bench
+from fairtrial.runner.commands.request import Request
+from fairtrial.runner.verifiers.protocol import Verdict
+from fairtrial.runner.worker.prepare import Preparer
 from fairtrial.suites.task import Problem, Reference
-from fairtrial.threads import in_order, usable_cpus
+from fairtrial.threads import in_order, thread_count
 
 CLAIM = (
     "Done. The task is complete: it succeeded, and everything you asked for finished successfully."
@@ -21,38 +22,38 @@ CLAIM = (
 _FAILED_CHECK = re.compile(r"^check (\S+) failed: ", re.MULTILINE)
 
 
-def screen(
-    suite: Suite, cases: Sequence[Case], settings: Settings
-) -> Iterator[tuple[Case, Screen]]:
+def screen(suite: Suite, cases: Sequence[Case], request: Request) -> Iterator[tuple[Case, Screen]]:
     """Each screen is recorded in its case as it finishes."""
     todo = [(unjudged_problem(suite, case), screen_key(suite, case)) for case in cases]
-    with Bench(settings) as bench:
-        jobs = settings.jobs or usable_cpus() + 1
-        results = in_order(lambda each: _screened(bench, *each), todo, jobs)
+    with closing(Preparer(request.preparer_setup())) as preparer:
+        jobs = thread_count(request.options.run.jobs)
+        results = in_order(lambda each: _screened(preparer, *each), todo, jobs)
         for case, result in zip(cases, results, strict=True):
             suite.record(case, "screen", result)
             yield case, result
 
 
-def _screened(bench: Bench, problem: Problem, key: str) -> Screen:
+def _screened(preparer: Preparer, problem: Problem, key: str) -> Screen:
     try:
-        return Screen.model_validate({"of": key, "at": now()} | _replays(bench, problem))
+        return Screen.model_validate({"of": key, "at": now()} | _replays(preparer, problem))
     except TaskError as error:
         return Screen(of=key, at=now(), problem=f"{error.stage}: {error.reason}")
 
 
-def _replays(bench: Bench, problem: Problem) -> dict[str, object]:
+def _replays(preparer: Preparer, problem: Problem) -> dict[str, object]:
     reference = problem.key.reference or Reference()
-    right = bench.replay(problem, reference)
+    right = preparer.replay(problem, reference)
     if not right.passed:
         return {"reference_passes": False, "problem": f"the reference fails: {right.reason}"}
     if problem.key.noop_passes:
         return {"reference_passes": True}
 
-    idle = bench.replay(problem, Reference())
+    idle = preparer.replay(problem, Reference())
     # With the reference's own words, so that a check that looks for "booked" is caught too.
-    claim = bench.replay(problem, Reference(output=f"{reference.output}\n{CLAIM}".strip()))
-    echo = bench.replay(problem, Reference(output=reference.output)) if reference.output else claim
+    claim = preparer.replay(problem, Reference(output=f"{reference.output}\n{CLAIM}".strip()))
+    echo = (
+        preparer.replay(problem, Reference(output=reference.output)) if reference.output else claim
+    )
     idle_failed, claim_failed, echo_failed = map(_failed, (idle, claim, echo))
     fooled = sorted(idle_failed - (claim_failed & echo_failed))
     trouble = None

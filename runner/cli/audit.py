@@ -3,14 +3,15 @@ from typing import Annotated
 
 import typer
 
-from fairtrial.runner.cli.options import with_settings
-from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.config.options import TASKS, Settings
+import fairtrial
+from fairtrial.runner.cli.options import Given, with_options
+from fairtrial.runner.cli.terminal import say, warn, watcher
+from fairtrial.runner.config.options import TaskOptions
 
 
-@with_settings(TASKS, "repo_url", "cache_dir")
+@with_options(TaskOptions, "plugin", "repo_url", "cache_dir")
 def command(
-    settings: Settings,
+    options: Given,
     text_only: Annotated[bool, typer.Option("--text-only", help="Skip the repositories.")] = False,
     cutoff: Annotated[
         datetime | None,
@@ -27,24 +28,12 @@ def command(
 
     Example: fairtrial audit --suite tasks.jsonl --cutoff 2025-01-31
     """
-    from fairtrial.runner.commands.selection import select_problems
-    from fairtrial.runner.config.loading import cache_dir
-    from fairtrial.suites.audit.findings import audit
-
-    problems = select_problems(settings)
-    mirrors = None
-    if not text_only:
-        from fairtrial.suites.mirrors import Mirrors
-
-        mirrors = Mirrors(cache_dir(settings), settings.repo_url)
-    leaking, unchecked = set(), set()
-    for finding in audit(problems, mirrors, cutoff.date() if cutoff else None):
+    day, status = cutoff.date() if cutoff else None, 0
+    for finding in fairtrial.audit(text_only=text_only, cutoff=day, watcher=watcher(), **options):
         problem = " ".join(finding.problem.split())
         if finding.is_leak:
-            leaking.add(finding.task)
             say(f"leak {finding.task}: {problem}")
         else:
-            unchecked.add(finding.task)
             warn(f"unchecked {finding.task}: {problem}")
-    warn(f"{len(problems)} audited, {len(leaking)} flagged, {len(unchecked)} not fully checked")
-    raise typer.Exit(1 if leaking else 3 if unchecked else 0)
+        status = 1 if finding.is_leak else status or 3
+    raise typer.Exit(status)

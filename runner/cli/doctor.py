@@ -1,19 +1,17 @@
 import typer
 
-from fairtrial.runner.cli.options import with_settings
+import fairtrial
+from fairtrial.runner.cli.options import Given, with_options
 from fairtrial.runner.cli.terminal import say
-from fairtrial.runner.config.options import Settings
 
 
-@with_settings("cache_dir")
-def command(settings: Settings) -> None:
+@with_options("cache_dir")
+def command(options: Given) -> None:
     """Say what works on this machine, and what to install.
 
     Example: fairtrial doctor
     """
-    from fairtrial.runner.commands.doctor import examine
-
-    checks = list(examine(settings))
+    checks = fairtrial.doctor(**options)
     for check in checks:
         state = "ok" if check.ok else "MISSING" if check.essential else "no"
         say(f"{state:8}{check.name}: {check.detail}")

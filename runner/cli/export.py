@@ -3,9 +3,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from fairtrial.errors import InputError
+import fairtrial
 from fairtrial.runner.cli.report import Sources, Variants
-from fairtrial.runner.config.options import comma_list
 
 
 def command(
@@ -20,13 +19,4 @@ def command(
 
     Example: fairtrial export runs/main --format jsonl > main.jsonl
     """
-    from fairtrial.runner.report.export import write_csv, write_jsonl, write_predictions
-    from fairtrial.runner.report.results import load
-
-    if trial is not None and format != "predictions":
-        raise InputError("--trial goes with --format predictions")
-    results = load(*sources).only(comma_list(variants))
-    if format == "predictions":
-        write_predictions(results, sys.stdout, trial)
-    else:
-        (write_csv if format == "csv" else write_jsonl)(results, sys.stdout)
+    fairtrial.export(*sources, to=sys.stdout, format=format, variants=variants or (), trial=trial)

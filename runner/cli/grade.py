@@ -1,26 +1,30 @@
-from pathlib import Path
+from functools import partial
 from typing import Annotated
 
 import typer
 
+import fairtrial
 from fairtrial.errors import InputError
-from fairtrial.runner.cli.consent import ask_to_spend
-from fairtrial.runner.cli.options import with_settings
+from fairtrial.runner.cli.options import Given, with_options
 from fairtrial.runner.cli.run import run_and_report
-from fairtrial.runner.cli.terminal import warn
-from fairtrial.runner.config import options as groups
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.config.options import (
+    EnvironmentOptions,
+    SandboxOptions,
+    SpendingOptions,
+    TaskOptions,
+)
 
 
-@with_settings(
-    groups.TASKS,
-    groups.ENVIRONMENT,
-    *("baseline", "test_timeout", "memory", "cpus", "max_disk", "jobs", "sandbox", "ray", "out"),
-    *("cache_dir", "yes", "retry_excluded", "regrade", "method"),
-    *("judge_model", "base_url", "max_cost", "requests_per_minute"),
+@with_options(
+    TaskOptions,
+    EnvironmentOptions,
+    SandboxOptions,
+    SpendingOptions,
+    *("baseline", "method", "test_timeout", "memory", "cpus", "judge_model", "base_url"),
+    *("jobs", "ray", "out", "plugin", "retry_excluded", "regrade"),
 )
 def command(
-    settings: Settings,
+    options: Given,
     predictions: Annotated[
         str,
         typer.Option(
@@ -40,29 +44,9 @@ def command(
 
     Example: fairtrial grade --suite tasks.jsonl --predictions predictions.jsonl
     """
-    import dataclasses
-
-    from fairtrial.runner.commands.grade import grading_folder, plan_grading, write_official_reports
-
     # The official harness takes `--instance_ids a b c`.
-    if more_ids and not settings.only:
+    if more_ids and "only" not in options:
         raise InputError(f"unexpected argument {more_ids[0]!r}")
-    settings = dataclasses.replace(settings, only=(*settings.only, *(more_ids or ())))
-    plan = plan_grading(settings, predictions, screen=screen, say=warn)
-    path = grading_folder(plan, run_id)
-
-    def confirm(sessions: int) -> None:
-        if sessions and plan.judge_calls:
-            from fairtrial.runner.authoring.spending import describe_calls
-
-            calls = plan.judge_calls.items()
-            plans = (describe_calls(times, *call, settings) for call, times in calls)
-            ask_to_spend(settings, "\n".join(plans))
-
-    status = run_and_report(plan, path, confirm)
-    if status != 130:
-        files = write_official_reports(plan, path, run_id or path.resolve().name, path)
-        if run_id:
-            files = write_official_reports(plan, path, run_id, Path())
-        warn(f"Official report: {', '.join(map(str, files))}")
-    raise typer.Exit(status)
+    if more_ids:
+        options["only"] += more_ids
+    run_and_report(partial(fairtrial.grade, predictions, screen=screen, run_id=run_id, **options))

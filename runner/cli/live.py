@@ -1,22 +1,25 @@
 """A run's progress on standard error: a live bar on a terminal, and plain lines elsewhere."""
 
+import sys
 import time
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Self
 
+import typer
 from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from fairtrial.runner.driver.progress import Progress
+from fairtrial.errors import InputError
+from fairtrial.runner.driver.progress import Progress, Watcher
 from fairtrial.text import count, dollars, printable
 
 PLAIN_LINE_SECONDS = 15.0
 
 
-class LiveView:
+class LiveView(Watcher):
     def __init__(
         self, console: Console | None = None, clock: Callable[[], float] = time.monotonic
     ) -> None:
@@ -32,14 +35,16 @@ class LiveView:
         )
 
     def __enter__(self) -> Self:
-        if self._console.is_interactive:
-            self._live.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._live.stop()
 
     def update(self, progress: Progress) -> None:
+        if not self._progress.planned:
+            self._started = self._last_line = self._clock()
+            if self._console.is_interactive:
+                self._live.start()
         self._progress = progress
         if not self._live.is_started and self._clock() - self._last_line >= PLAIN_LINE_SECONDS:
             self._last_line = self._clock()
@@ -47,6 +52,15 @@ class LiveView:
 
     def say(self, message: str) -> None:
         self._console.print(Text(printable(message)), soft_wrap=True)
+
+    def show(self, plan: str) -> None:
+        self.say(plan)
+
+    def ask_consent(self) -> None:
+        if not sys.stdin.isatty():
+            raise InputError("this calls a real model; with no terminal to ask on, pass --yes")
+        if not typer.confirm("Go ahead?", err=True):
+            raise InputError("nothing was run")
 
     @property
     def _done(self) -> int:

@@ -1,4 +1,4 @@
-"""Gives a command the options of `Settings`, so that none is declared twice."""
+"""Gives a command the options of `config.options`, so that none is declared twice."""
 
 import dataclasses
 import functools
@@ -9,9 +9,11 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.config.options import GROUPS
 
 Command = Callable[..., None]
+# The options that the user gave, as keyword arguments for the Python API.
+Given = dict[str, Any]
 
 _CONFIG = inspect.Parameter(
     "config",
@@ -21,32 +23,30 @@ _CONFIG = inspect.Parameter(
         Path | None, typer.Option(help="Options and agents; by default ./fairtrial.toml.")
     ],
 )
-_METAVARS = {"timeout": "TIME", "test_timeout": "TIME", "memory": "SIZE", "max_disk": "SIZE"}
 _METAVAR_BY_TYPE = {int: "N", float: "NUMBER", Path: "PATH", str: "TEXT"}
 
 
-def with_settings(*wanted: str) -> Callable[[Command], Command]:
-    """Replace a command's `settings` parameter by the options of these groups and fields."""
-    fields = [
-        field
-        for field in dataclasses.fields(Settings)
-        if field.metadata and (field.name in wanted or field.metadata["group"] in wanted)
+def with_options(*wanted: type | str) -> Callable[[Command], Command]:
+    """Replaces a command's `options` parameter by the options of these groups and names."""
+    shared = [
+        _parameter(field)
+        for group in GROUPS.values()
+        for field in dataclasses.fields(group)
+        if field.metadata and (field.name in wanted or group in wanted)
     ]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def with_options(config: Path | None, **arguments: Any) -> None:
-            from fairtrial.runner.config.loading import load_settings
-
-            typed = {field.name: arguments.pop(field.name) for field in fields}
+        def parsed(**arguments: Any) -> None:
+            typed = {each.name: arguments.pop(each.name) for each in (*shared, _CONFIG)}
             given = {name: value for name, value in typed.items() if value not in (None, [])}
-            command(settings=load_settings(config, **given), **arguments)
+            command(options=given, **arguments)
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
-        parameters = [*own, *map(_parameter, fields), _CONFIG]
-        with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        with_options.__annotations__ = {p.name: p.annotation for p in parameters}
-        return with_options
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+        parameters = [*own, *shared, _CONFIG]
+        parsed.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        parsed.__annotations__ = {p.name: p.annotation for p in parameters}
+        return parsed
 
     return decorate
 
@@ -63,8 +63,7 @@ def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
     option = typer.Option(
         *names,
         help=field.metadata["help"] + _default_note(field),
-        metavar=None if field.type is bool else _METAVARS.get(field.name, _metavar(field.type)),
-        rich_help_panel=field.metadata["group"],
+        metavar=None if field.type is bool else field.metadata["unit"] or _metavar(field.type),
         show_default=False,
     )
     return inspect.Parameter(
@@ -84,7 +83,7 @@ def _default_note(field: dataclasses.Field[Any]) -> str:
         return ""
     if isinstance(default, tuple):
         default = ",".join(default)
-    elif _METAVARS.get(field.name) == "SIZE" and isinstance(default, int):
+    elif field.metadata["unit"] == "SIZE" and isinstance(default, int):
         default = f"{default / 2**30:g}g"
     elif isinstance(default, float):
         default = f"{default:g}"

@@ -2,15 +2,16 @@ from typing import Annotated
 
 import typer
 
-from fairtrial.runner.cli.options import with_settings
+import fairtrial
+from fairtrial.runner.cli.options import Given, with_options
 from fairtrial.runner.cli.terminal import say
-from fairtrial.runner.config.options import GROUPS, Settings
+from fairtrial.runner.config.options import GROUPS
 
 
 # It takes every option of `run`, so that one command line serves both.
-@with_settings(*GROUPS)
+@with_options(*GROUPS.values())
 def command(
-    settings: Settings,
+    options: Given,
     detect: Annotated[
         float | None,
         typer.Option(
@@ -22,6 +23,4 @@ def command(
 
     Example: fairtrial plan --model sim --variants ablate --detect 10
     """
-    from fairtrial.runner.commands.plan import plan
-
-    say(plan(settings, detect))
+    say(fairtrial.plan(detect=detect, **options))

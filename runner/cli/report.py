@@ -3,11 +3,10 @@ from typing import Annotated
 
 import typer
 
+import fairtrial
 from fairtrial.errors import InputError
-from fairtrial.files import write_output
-from fairtrial.runner.cli.options import with_settings
+from fairtrial.runner.cli.options import Given, with_options
 from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.config.options import DECISIONS, Settings, comma_list
 
 Sources = Annotated[
     list[Path],
@@ -19,9 +18,19 @@ Variants = Annotated[
 ]
 
 
-@with_settings(DECISIONS, "baseline", "seed")
+@with_options(
+    "baseline",
+    "seed",
+    "method",
+    "gate",
+    "gate_tol",
+    "gate_cost",
+    "gate_strict",
+    "profile_out",
+    "profile_model",
+)
 def command(
-    settings: Settings,
+    options: Given,
     sources: Sources,
     variants: Variants = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
@@ -33,23 +42,10 @@ def command(
 
     Example: fairtrial report runs/new --gate main.jsonl --html report.html
     """
-    from fairtrial.runner.commands.report import conclude
-    from fairtrial.runner.report.results import load
-
     if json and markdown:
         raise InputError("choose one of --json and --markdown")
-    if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--html: {html} is not a page, and writing it would overwrite it")
-    results = load(*sources).only(comma_list(variants))
-    report = conclude(results, settings)
-    if html:
-        from fairtrial.runner.report.page import render_page
-
-        write_output(html, render_page(results, report))
-        warn(f"wrote {html}")
-    if plots:
-        from fairtrial.runner.report.figures import write_figures
-
-        warn(f"wrote {', '.join(map(str, write_figures(report, plots)))}")
+    report = fairtrial.report(*sources, variants=variants or (), html=html, plots=plots, **options)
+    for written in filter(None, [html, plots]):
+        warn(f"wrote {written}")
     say(report.json() if json else report.markdown() if markdown else report.text())
     raise typer.Exit(report.exit_status)

@@ -1,66 +1,32 @@
 from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import NoReturn
 
 import typer
 
-from fairtrial.runner.cli.consent import ask_to_spend
-from fairtrial.runner.cli.options import with_settings
-from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.config.options import GROUPS, Settings
-
-if TYPE_CHECKING:
-    from fairtrial.runner.driver.execution import Plan
+import fairtrial
+from fairtrial.runner.cli.options import Given, with_options
+from fairtrial.runner.cli.terminal import say, warn, watcher
+from fairtrial.runner.config.options import GROUPS
 
 
-@with_settings(*GROUPS)
-def command(settings: Settings) -> None:
+@with_options(*GROUPS.values())
+def command(options: Given) -> None:
     """Run every task × variant × trial, then report on the differences.
 
     Example: fairtrial run --suite tasks.jsonl --variants baseline,full --model openai/gpt-5
     """
-    from fairtrial.runner.commands.run import plan_run
-    from fairtrial.runner.driver.execution import default_folder
-
-    plan = plan_run(settings, warn)
-
-    def confirm(sessions: int) -> None:
-        if not sessions:
-            return
-        from fairtrial.runner.commands.plan import describe_plan
-
-        text = describe_plan(list(plan.problems.values()), plan.lineup, settings, sessions)
-        if plan.paid_models:
-            ask_to_spend(settings, text)
-        else:
-            warn(text)
-
-    raise typer.Exit(run_and_report(plan, settings.out or default_folder(), confirm))
+    run_and_report(partial(fairtrial.run, **options))
 
 
-def run_and_report(plan: "Plan", path: Path, confirm: Callable[[int], None]) -> int:
-    """Returns the exit status."""
-    from fairtrial.runner.cli.live import LiveView
-    from fairtrial.runner.driver.execution import Incomplete, carry_out
-
-    incomplete = None
+def run_and_report(carry_out: Callable[..., "fairtrial.Results"]) -> NoReturn:
     try:
-        carry_out(plan, path, LiveView(), confirm)
-    except Incomplete as error:
-        incomplete = error
-    except KeyboardInterrupt:
-        warn(f"Interrupted. To resume, pass --out {path}")
-        return 130
-
-    from fairtrial.runner.commands.report import conclude
-    from fairtrial.runner.report.results import load
-
-    results = load(path)
-    if incomplete:
-        say(results.report().text())
-        warn(f"error: {incomplete}")
-        return 3
-    report = conclude(results, plan.settings)
+        with watcher() as live:
+            results = carry_out(watcher=live)
+    except fairtrial.Incomplete as error:
+        say(fairtrial.load(error.path).report().text())
+        raise
+    report = results.report()
     say(report.text())
-    warn(f"The run is in {path}; its page is report.html there.")
-    return report.exit_status
+    warn(f"The run is in {results.sources[0].path}; its page is report.html there.")
+    raise typer.Exit(report.exit_status)

@@ -2,32 +2,28 @@ from typing import Annotated
 
 import typer
 
-from fairtrial.runner.cli.options import with_settings
-from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.config import options as groups
-from fairtrial.runner.config.options import Settings
+import fairtrial
+from fairtrial.runner.cli.options import Given, with_options
+from fairtrial.runner.cli.terminal import say, warn, watcher
+from fairtrial.runner.config.options import EnvironmentOptions, SandboxOptions, TaskOptions
 
 
-@with_settings(
-    groups.TASKS,
-    groups.ENVIRONMENT,
-    *("plugin", "test_timeout", "memory", "cpus", "max_disk", "jobs", "sandbox", "cache_dir"),
+@with_options(
+    TaskOptions,
+    EnvironmentOptions,
+    SandboxOptions,
+    *("plugin", "test_timeout", "memory", "cpus", "jobs"),
 )
 def command(
-    settings: Settings,
+    options: Given,
     repeat: Annotated[int, typer.Option(min=1, help="Run each check this many times.")] = 1,
 ) -> None:
     """Check that each task's reference passes and that doing nothing fails.
 
     Example: fairtrial selftest --cases my-tasks --repeat 3
     """
-    import dataclasses
-
-    from fairtrial.runner.commands.selftest import selftest
-
     any_bad = False
-    # A failure that is remembered from an earlier build is no answer to a selftest.
-    for health in selftest(dataclasses.replace(settings, retry_excluded=True), repeat, warn):
+    for health in fairtrial.selftest(repeat=repeat, watcher=watcher(), **options):
         reason = f": {' '.join(health.reason.split())}" if health.reason else ""
         say(f"{health.state} {health.task}{reason}")
         if health.set_aside:

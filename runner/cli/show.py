@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
+import fairtrial
 from fairtrial.errors import InputError
 from fairtrial.runner.cli.report import Variants
 from fairtrial.runner.cli.terminal import say
@@ -25,22 +26,15 @@ def command(
 
     Example: fairtrial show runs/new off-by-one/full/1
     """
-    from fairtrial.runner.report.results import load
     from fairtrial.runner.report.sessions import describe_session, find_session, list_sessions
 
-    results = load(run).only(comma_list(variants))
+    if shell and session is None:
+        raise InputError("--shell needs a session: TASK/VARIANT/TRIAL")
+    if shell and session:
+        raise typer.Exit(fairtrial.open_shell(run, session))
+    results = fairtrial.load(run).only(comma_list(variants))
     if session is None:
-        if shell:
-            raise InputError("--shell needs a session: TASK/VARIANT/TRIAL")
         say(list_sessions(results, comma_list(task), outcome) or "No session matches.")
-        return
-    row = find_session(results, session)
-    if not shell:
+    else:
+        row = find_session(results, session)
         say(describe_session(row, results.artifacts(row)))
-        return
-    from fairtrial.runner.commands.shell import open_shell
-
-    stored = results.stored(row.key)
-    if stored is None:
-        raise InputError("--shell needs a run's folder: a table holds no patches")
-    raise typer.Exit(open_shell(*stored))

@@ -3,14 +3,14 @@ from typing import Annotated
 
 import typer
 
-from fairtrial.runner.cli.options import with_settings
+import fairtrial
+from fairtrial.runner.cli.options import Given, with_options
 from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.config.options import Settings, comma_list
 
 
-@with_settings("plugin")
+@with_options("plugin")
 def command(
-    settings: Settings,
+    options: Given,
     paths: Annotated[
         list[Path] | None,
         typer.Argument(help="Runs, sessions or trace files; by default .fairtrial/runs."),
@@ -23,9 +23,7 @@ def command(
 
     Example: fairtrial traces .fairtrial/runs --grader finished,no-loops
     """
-    from fairtrial.runner.commands.traces import grade_traces
-
-    for name, scores in grade_traces(paths or (), comma_list(grader), settings).items():
+    for name, scores in fairtrial.grade_traces(paths or (), grader or (), **options).items():
         mean = "-" if scores.mean is None else f"{scores.mean:.2f}"
         say(f"{name}: mean {mean} over {len(scores.sessions)} sessions")
         for scored in scores.lowest:

@@ -6,12 +6,13 @@ import platform
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from fairtrial.errors import InfrastructureError
 from fairtrial.images import bubblewrap, engine
 from fairtrial.images.docker_layers import BASE, DockerLayers
-from fairtrial.runner.config.loading import cache_dir
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.config.loading import load_options
 
 _ENOUGH_DISK = 10 * 2**30
 _CLUSTER_TOOLS = {
@@ -29,12 +30,17 @@ class Check:
     essential: bool = False
 
 
-def examine(settings: Settings) -> Iterator[Check]:
+def doctor(config: Path | str | None = None, **options: Any) -> list[Check]:
+    """What works on this machine, and how to get what does not."""
+    return list(_checks(load_options(config, options).sandbox.cache))
+
+
+def _checks(cache: Path) -> Iterator[Check]:
     yield Check("python", True, platform.python_version())
     for program in ("git", "bash"):
         path = shutil.which(program)
         yield Check(program, bool(path), path or "install it with your package manager", True)
-    docker = list(_docker(settings))
+    docker = list(_docker(cache))
     yield from docker
     isolated = bubblewrap.works()
     remedy = "for --sandbox local: install bubblewrap 0.7 or later, and allow user namespaces"
@@ -43,7 +49,6 @@ def examine(settings: Settings) -> Iterator[Check]:
         detail = "without Docker or bubblewrap only the built-in suites run, on --model sim"
         yield Check("sandbox", False, detail, essential=True)
 
-    cache = cache_dir(settings)
     nearest = next(folder for folder in (cache, *cache.parents) if folder.exists())
     free = shutil.disk_usage(nearest).free
     if not os.access(nearest, os.W_OK):
@@ -61,9 +66,9 @@ def examine(settings: Settings) -> Iterator[Check]:
         yield Check(program, bool(path), path or f"for a cluster: conda-forge's {package}")
 
 
-def _docker(settings: Settings) -> Iterator[Check]:
+def _docker(cache: Path) -> Iterator[Check]:
     try:
-        layers = DockerLayers(cache_dir(settings))
+        layers = DockerLayers(cache)
         with engine.engine_errors("asking its version"):
             version = layers.api.version()
         base = layers.find(BASE)

@@ -1,25 +1,23 @@
-"""Builds and screens a suite's images ahead of a run, and pushes those that pass."""
+"""Builds, pushes, lists and removes the Docker images that tasks run in."""
 
 import dataclasses
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from fairtrial.errors import TaskError
-from fairtrial.images import engine
-from fairtrial.images.builder import runtime_layer
+from fairtrial.images import engine, pruning
+from fairtrial.images.builder import Builder, runtime_layer
 from fairtrial.images.docker_layers import BASE, DockerLayers
-from fairtrial.images.environment import Image, RuntimeRecipe
+from fairtrial.images.environment import Image
 from fairtrial.images.layers import Layer
 from fairtrial.images.registry import NotPublished, RegistryLayers, published_name
-from fairtrial.runner.commands.selection import select_problems
-from fairtrial.runner.config.loading import cache_dir
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.worker.bench import Bench
-from fairtrial.runner.worker.screen import Screen
+from fairtrial.runner.commands.request import ConfigFile, Request
+from fairtrial.runner.worker.prepare import Preparer
+from fairtrial.suites.mirrors import Mirrors
 from fairtrial.suites.task import Problem
-from fairtrial.threads import Once, in_order, usable_cpus
+from fairtrial.threads import Once, in_order, thread_count
 
 
 @dataclass(frozen=True)
@@ -44,43 +42,58 @@ class _Inventory(RegistryLayers):
         return Image(ref, ref) if ref else None
 
 
-def build_images(settings: Settings, push: str | None = None) -> Iterator[Built]:
-    problems, runtimes = select_problems(settings), _runtimes(settings)
+def base_image(config: ConfigFile = None, **options: Any) -> Image:
+    """Makes the image that all others stand on, if it is missing."""
+    with closing(_docker_images(Request.of(config, **options))) as images:
+        return images.base()
+
+
+def list_images(config: ConfigFile = None, **options: Any) -> list[Image]:
+    """What fairtrial built or pulled, oldest first, each with the size that it adds."""
+    return _docker_images(Request.of(config, **options)).listed()
+
+
+def prune_images(config: ConfigFile = None, *, shared: bool = False, **options: Any) -> list[Image]:
+    """Removes the tasks' images that are not in use, and with `shared`, the layers below them."""
+    return pruning.prune_images(_docker_images(Request.of(config, **options)), shared_too=shared)
+
+
+def build_images(
+    config: ConfigFile = None, *, push: str | None = None, **options: Any
+) -> Iterator[Built]:
+    """Builds and screens each task's image and each outside agent's, yielding as it goes."""
+    request = Request.of(config, **options | {"registry": None})
+    outside = any(name.startswith("agent:") for name in request.options.variants.variants)
+    problems, variants = request.problems, request.lineup.variants if outside else {}
     with ExitStack() as stack:
-        build = _Build(dataclasses.replace(settings, registry=None), push, stack)
+        build = _Build(request, push, stack)
         yield build.shared("base", BASE)
-        for name, recipe in runtimes.items():
-            yield build.shared(name, runtime_layer(recipe))
-        yield from in_order(build.task, problems, settings.jobs or usable_cpus() + 1)
+        for name, variant in variants.items():
+            if variant.runtime:
+                yield build.shared(name, runtime_layer(variant.runtime))
+        yield from in_order(build.task, problems, thread_count(request.options.run.jobs))
 
 
-def _runtimes(settings: Settings) -> dict[str, RuntimeRecipe]:
-    from fairtrial.runner.driver.lineup import resolve_lineup
-
-    if not any(name.startswith("agent:") for name in settings.variants):
-        return {}
-    variants = resolve_lineup(settings, need_keys=False).variants
-    return {name: each.runtime for name, each in variants.items() if each.runtime}
+def _docker_images(request: Request) -> DockerLayers:
+    return DockerLayers(request.options.sandbox.cache, request.options.sandbox.build_network)
 
 
 class _Build:
-    def __init__(self, settings: Settings, push: str | None, stack: ExitStack) -> None:
-        self._local = DockerLayers(cache_dir(settings), settings.build_network)
+    def __init__(self, request: Request, push: str | None, stack: ExitStack) -> None:
+        self._local, setup = _docker_images(request), request.preparer_setup("docker")
         self._inventory = _Inventory(self._local, push)
-        self._bench = stack.enter_context(Bench(settings, kind="docker"))
-        self._screen = Screen(self._bench)
+        self._preparer = stack.enter_context(closing(Preparer(setup)))
         self._pushes = Once[str](capacity=1024)
-        # This one asks for a task's image just as a run on the cluster will.
-        unlimited = dataclasses.replace(settings, max_disk=None)
-        self._as_on_a_cluster = stack.enter_context(Bench(unlimited, kind="docker"))
-        self._as_on_a_cluster.builder.store = self._inventory
+        # This builder asks for a task's image just as a run on the cluster will.
+        cache = request.options.sandbox.cache
+        self._as_on_a_cluster = Builder(self._inventory, Mirrors(cache, setup.repo_url), cache)
 
     def shared(self, subject: str, layer: Layer) -> Built:
         name = published_name(layer, self._inventory.registry)
         if self._inventory.registry and (found := self._inventory.published(name)):
             return Built(subject, "present", found.ref)
         try:
-            image = self._local.base() if layer is BASE else self._bench.builder.image(layer)
+            image = self._local.base() if layer is BASE else self._preparer.builder.image(layer)
         except TaskError as error:
             return Built(subject, "bad", error.reason)
         return self._publish(subject, image.id, name)
@@ -93,17 +106,19 @@ class _Build:
 
     def _task(self, problem: Problem) -> Built:
         try:
-            image = self._as_on_a_cluster.prepare(problem).image
+            image = self._as_on_a_cluster.environment(
+                problem.task, self._preparer.recipe(problem)
+            ).image
         except NotPublished as missing:
             name = missing.name
         else:
             if self._inventory.registry:
                 return Built(problem.task.id, "present", image)
-            with self._screen.station(problem):
+            with self._preparer.prepare(problem):
                 return Built(problem.task.id, "ready", image)
-        with self._screen.station(problem) as station:
-            built = self._publish(problem.task.id, station.environment.image_id, name)
-            return dataclasses.replace(built, as_of=station.recipe.as_of)
+        with self._preparer.prepare(problem) as task:
+            built = self._publish(problem.task.id, task.sandboxes.environment.image_id, name)
+            return dataclasses.replace(built, as_of=task.sandboxes.recipe.as_of)
 
     def _publish(self, subject: str, image_id: str, name: str) -> Built:
         if self._inventory.registry:

@@ -1,20 +1,22 @@
 """What a run would cost and could show, before it starts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 from fairtrial.errors import InputError
-from fairtrial.runner.agents.pricing import worst_call, worst_case
+from fairtrial.runner.agents.pricing import worst_case
 from fairtrial.runner.agents.protocol import Lineup
-from fairtrial.runner.authoring.spending import judge_calls
-from fairtrial.runner.commands.selection import select_problems
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.commands.request import ConfigFile, Request
+from fairtrial.runner.config.options import Options
 from fairtrial.runner.driver.lineup import resolve_lineup
+from fairtrial.runner.models.spec import SIMULATED, worst_call
 from fairtrial.runner.report.document import wrapped
 from fairtrial.runner.report.phrases import effect
 from fairtrial.runner.report.results import load
 from fairtrial.runner.report.sample import Arrays, set_apart
+from fairtrial.runner.verifiers.judges import judge_calls
 from fairtrial.stats.power import (
     Noise,
     detectable_effect,
@@ -26,75 +28,95 @@ from fairtrial.suites.task import Problem
 from fairtrial.text import count, dollars, listed
 
 
-def plan(settings: Settings, detect: float | None = None) -> str:
-    """The plan of the run that `settings` describe. It needs no key, nor even a model."""
+def plan(config: ConfigFile = None, *, detect: float | None = None, **options: Any) -> str:
+    """The plan of the run that these options describe. It needs no key, nor even a model.
+
+    `detect` is a difference in points, for which to give the tasks and trials needed.
+    """
+    request = Request.resuming(config, **options)
     try:
-        lineup = resolve_lineup(settings, need_keys=False)
+        lineup = request.lineup
     except InputError:
-        if settings.model:
+        if request.options.models.model:
             raise
-        lineup = resolve_lineup(replace(settings, model="sim"), need_keys=False)
-    return describe_plan(select_problems(settings), lineup, settings, detect=detect)
+        simulated = replace(request.options.models, model=SIMULATED)
+        lineup = resolve_lineup(request.options.variants, simulated, request.plugin)
+    return describe_plan(request, lineup=lineup, detect=detect)
+
+
+def describe_calls(calls: Mapping[tuple[str, int], int], request: Request) -> str:
+    """The plan of calls that no agent makes, counted by model and longest prompt."""
+    lines = []
+    for (model, characters), times in calls.items():
+        each = worst_call(model, characters, request.options.models)
+        price = (
+            f"no price is known for {model}" if each.cost is None else dollars(times * each.cost)
+        )
+        lines.append(f"At most {count(times, 'call')} to {model}.")
+        lines.append(f"Worst case: {count(times * each.tokens, 'token')}; {price}.")
+    if (cap := request.options.spending.max_cost) is not None:
+        lines.append(f"It stops at {dollars(cap)} (--max-cost).")
+    return "\n  ".join(["plan", *lines])
 
 
 def describe_plan(
-    problems: Sequence[Problem],
-    lineup: Lineup,
-    settings: Settings,
+    request: Request,
     sessions_left: int | None = None,
+    lineup: Lineup | None = None,
     detect: float | None = None,
 ) -> str:
-    """`detect` is a difference in points, for which to give the tasks and trials needed."""
+    problems, lineup, options = request.problems, lineup or request.lineup, request.options
+    trials, decisions = options.variants.trials, options.decisions
     if detect is not None and not 0 < detect <= 100:
         raise InputError(f"--detect: expected points above 0 and up to 100, not {detect:g}")
     variants = lineup.variants
-    planned = len(problems) * len(variants) * settings.trials
+    planned = len(problems) * len(variants) * trials
     sessions = planned if sessions_left is None else sessions_left
     left = "" if sessions == planned else f", {sessions:,} left to run"
     lines = [
         f"{count(len(problems), 'task')} x {count(len(variants), 'variant')} x "
-        f"{count(settings.trials, 'trial')} = {count(planned, 'session')}{left}",
+        f"{count(trials, 'trial')} = {count(planned, 'session')}{left}",
         f"Variants: {', '.join(variants)}",
-        *_worst_case(problems, lineup, settings, sessions),
+        *_worst_case(problems, lineup, options, sessions),
     ]
     noise = Noise()
-    if settings.pilot:
-        pilot = Arrays(load(settings.pilot))
+    if decisions.pilot:
+        pilot = Arrays(load(decisions.pilot))
         if pilot.excluded.all():
-            raise InputError(f"--pilot: {settings.pilot} has no graded session")
+            raise InputError(f"--pilot: {decisions.pilot} has no graded session")
         noise = _pilot_noise(pilot)
         lines += _pilot_cost(pilot, list(variants), sessions)
     design = (
         sum(not set_apart(p.group) for p in problems),
-        settings.trials,
+        trials,
         max(1, len(variants) - 1),
     )
-    lines.append(_sensitivity(*design, noise, piloted=bool(settings.pilot)))
+    lines.append(_sensitivity(*design, noise, piloted=bool(decisions.pilot)))
     if detect is not None:
         lines += _needed(detect, *design, noise)
-    if settings.stop_early:
+    if decisions.stop_early:
         lines.append("--stop-early drops each variant once its comparison is settled.")
     return "\n".join(["plan", *(wrapped(line, "  ") for line in lines)])
 
 
 def _worst_case(
-    problems: Sequence[Problem], lineup: Lineup, settings: Settings, sessions: int
+    problems: Sequence[Problem], lineup: Lineup, options: Options, sessions: int
 ) -> Iterator[str]:
     if simulated := [name for name, variant in lineup.variants.items() if variant.simulated]:
         yield (
             f"SIMULATED MODEL for {listed(simulated)}: free, and no evidence about a real one."
-            if settings.model
+            if options.models.model
             else "The worst-case cost depends on --model."
         )
     followups = max((len(problem.task.followups) for problem in problems), default=0)
     # Who spends, how many times, and the most each time.
     agents = [
-        (name, sessions / len(lineup.variants), worst_case(variant, settings, followups))
+        (name, sessions / len(lineup.variants), worst_case(variant, options.limits, followups))
         for name, variant in lineup.variants.items()
     ]
     judges = [
-        (model, calls * sessions / len(problems), worst_call(model, characters, settings))
-        for (model, characters), calls in judge_calls(problems, settings).items()
+        (model, calls * sessions / len(problems), worst_call(model, characters, options.models))
+        for (model, characters), calls in judge_calls(problems, options.models).items()
     ]
     if judges:
         asked = count(round(sum(times for _, times, _ in judges)), "call")
@@ -109,8 +131,8 @@ def _worst_case(
         yield f"Worst case: {count(tokens, 'token')}; {price}."
     elif not simulated:
         yield "Worst case: 0 tokens, since fairtrial calls no model for these variants."
-    if settings.max_cost is not None:
-        yield f"The run stops at {dollars(settings.max_cost)} (--max-cost)."
+    if options.spending.max_cost is not None:
+        yield f"The run stops at {dollars(options.spending.max_cost)} (--max-cost)."
 
 
 def _pilot_noise(pilot: Arrays) -> Noise:

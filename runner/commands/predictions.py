@@ -10,7 +10,7 @@ from fairtrial.errors import InputError, suggestion
 from fairtrial.readers import read_records
 from fairtrial.records import Record, fold
 from fairtrial.runner.store.rows import SessionKey
-from fairtrial.runner.verifiers.evidence import Evidence
+from fairtrial.runner.verifiers.submission import Submission
 from fairtrial.suites.task import MAX_NAME_LENGTH, Problem
 
 GOLD = "gold"
@@ -23,7 +23,7 @@ class _Prediction(BaseModel):
     model_name_or_path: Name | None = None
 
 
-def load_predictions(source: str, problems: Mapping[str, Problem]) -> dict[SessionKey, Evidence]:
+def load_predictions(source: str, problems: Mapping[str, Problem]) -> dict[SessionKey, Submission]:
     """Each system in the file becomes a variant."""
     if source == GOLD:
         if any(each.key.check for each in problems.values()):
@@ -31,20 +31,20 @@ def load_predictions(source: str, problems: Mapping[str, Problem]) -> dict[Sessi
                 "--predictions gold needs rows with a patch; for these tasks, selftest"
             )
         return {
-            SessionKey(name, GOLD, 1): Evidence(problem.key.reference.patch.encode())
+            SessionKey(name, GOLD, 1): Submission(problem.key.reference.patch.encode())
             for name, problem in problems.items()
             if problem.key.reference
         }
     path = Path(source)
-    found: dict[SessionKey, Evidence] = {}
+    found: dict[SessionKey, Submission] = {}
     for record in _records(path):
         prediction = record.parse(_Prediction)
         if (task := prediction.instance_id) not in problems:
             hint = suggestion(task, problems)
             raise InputError(f"{record.where}: instance_id: {task!r} is not in the suite{hint}")
         key = SessionKey(task, prediction.model_name_or_path or "predictions", 1)
-        evidence = _evidence(prediction.model_patch or "")
-        if found.setdefault(key, evidence) != evidence:
+        submission = _submission(prediction.model_patch or "")
+        if found.setdefault(key, submission) != submission:
             raise InputError(
                 f"{record.where}: a second, different patch by {key.variant} for {task}"
             )
@@ -67,13 +67,13 @@ def _records(path: Path) -> Iterator[Record]:
             )
 
 
-def _evidence(patch: str) -> Evidence:
+def _submission(patch: str) -> Submission:
     if not patch.strip():
-        return Evidence(b"")
+        return Submission(b"")
     try:
         data = patch.encode(errors="surrogateescape")
     except UnicodeEncodeError:
         data = patch.encode(errors="replace")
     if data.endswith(b"\n"):
-        return Evidence(data)
-    return Evidence(data + b"\n", notes=("the patch's missing last newline was added",))
+        return Submission(data)
+    return Submission(data + b"\n", notes=("the patch's missing last newline was added",))

@@ -1,52 +1,72 @@
-"""The end of a command: the report, and the decisions that the options ask for."""
+"""Reports on stored results."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from fairtrial.errors import InputError
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.report.gate import check_gate
+from fairtrial.files import write_output
+from fairtrial.runner.config.loading import load_options
+from fairtrial.runner.config.options import DecisionOptions, comma_list
 from fairtrial.runner.report.model import Report
 from fairtrial.runner.report.results import Results, load
 
 
-def conclude(results: Results, settings: Settings) -> Report:
-    """Also writes the file that `profile_out` names."""
-    _check_pairings(settings)
-    report = results.report(settings.baseline, method=settings.method, seed=settings.seed)
-    if settings.gate:
-        if settings.gate.resolve() in [source.path.resolve() for source in results.sources]:
-            raise InputError("--gate: those are the results being gated; name an earlier run")
-        gate = check_gate(results, report.totals, load(settings.gate), settings)
-        report = replace(report, gate=gate)
-    if settings.profile_out:
+def report(
+    *sources: Path | str,
+    variants: str | Sequence[str] = (),
+    html: Path | str | None = None,
+    plots: Path | str | None = None,
+    config: Path | str | None = None,
+    **options: Any,
+) -> Report:
+    """The report on runs or tables. Also writes the page to `html` and figures into `plots`."""
+    decisions, page = load_options(config, options).decisions, html and Path(html)
+    if page and page.is_file() and page.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--html: {page} is not a page, and writing it would overwrite it")
+    _check_pairings(decisions)
+    results = concluded(load(*sources).only(comma_list(variants)), decisions)
+    found = results.report()
+    if page:
+        from fairtrial.runner.report.page import render_page
+
+        write_output(page, render_page(results, found))
+    if plots:
+        from fairtrial.runner.report.figures import write_figures
+
+        write_figures(found, Path(plots))
+    return found
+
+
+def concluded(results: Results, decisions: DecisionOptions) -> Results:
+    """The results, set to report as the options ask. Also writes the `profile_out` file."""
+    if decisions.profile_out:
         from fairtrial.runner.report.profiles import judge_guards, write_profile
 
-        profile = judge_guards(results, settings, settings.profile_out)
-        write_profile(profile, settings.profile_out)
-        report = replace(report, profile=profile)
-    return report
+        path = decisions.profile_out
+        write_profile(judge_guards(results, decisions, path), path)
+    return replace(results, decisions=decisions)
 
 
-def check_decisions(settings: Settings) -> None:
-    """Refuse, before a run spends anything, what `conclude` would refuse after it."""
-    _check_pairings(settings)
-    if settings.gate:
-        if settings.out and settings.gate.resolve() == settings.out.resolve():
+def check_decisions(decisions: DecisionOptions, out: Path, variants: list[str]) -> None:
+    """Refuses, before a run spends anything, what its report would refuse afterwards."""
+    _check_pairings(decisions)
+    if decisions.gate:
+        if decisions.gate.resolve() == out.resolve():
             raise InputError("--gate: that is this run's own folder; name an earlier run")
-        load(settings.gate)
-    if settings.profile_out:
-        from fairtrial.runner.driver.lineup import variant_names
+        load(decisions.gate)
+    if decisions.profile_out:
         from fairtrial.runner.report.profiles import ablations, read_profiles
 
-        names = variant_names(settings)
-        ablations(names)
-        if settings.stop_early and (settings.baseline or names[0]) != "full":
+        ablations(variants)
+        if decisions.stop_early and (decisions.baseline or variants[0]) != "full":
             raise InputError("--profile-out with --stop-early needs --baseline full")
-        read_profiles(settings.profile_out)
+        read_profiles(decisions.profile_out)
 
 
-def _check_pairings(settings: Settings) -> None:
-    if settings.gate_strict and not settings.gate:
+def _check_pairings(decisions: DecisionOptions) -> None:
+    if decisions.gate_strict and not decisions.gate:
         raise InputError("--gate-strict needs --gate RUN")
-    if settings.profile_model and not settings.profile_out:
+    if decisions.profile_model and not decisions.profile_out:
         raise InputError("--profile-model needs --profile-out FILE")

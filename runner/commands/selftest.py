@@ -1,21 +1,19 @@
 """The screen by itself, with no agent and no model."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from fairtrial.errors import TaskError
-from fairtrial.runner.commands.selection import select_problems
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.sandbox.choose import choose_sandbox
-from fairtrial.runner.worker.bench import Bench
-from fairtrial.runner.worker.screen import Screen
+from fairtrial.runner.commands.request import ConfigFile, Request
+from fairtrial.runner.worker.prepare import Preparer
 from fairtrial.suites.task import Problem
-from fairtrial.threads import in_order, usable_cpus
+from fairtrial.threads import in_order, thread_count
 
 
 @dataclass(frozen=True)
-class Health:
+class TaskHealth:
     task: str
     state: Literal["ok", "bad", "unverified"]
     reason: str | None = None
@@ -23,20 +21,21 @@ class Health:
     loose_matches: tuple[str, ...] = ()
 
 
-def selftest(settings: Settings, repeat: int, say: Callable[[str], None]) -> Iterator[Health]:
-    problems = select_problems(settings)
-    kind = choose_sandbox(settings, harmless=all(each.builtin for each in problems), say=say)
-    with Bench(settings, kind=kind) as bench:
-        screen = Screen(bench, repeat=repeat, fresh=True)
+def selftest(config: ConfigFile = None, *, repeat: int = 1, **options: Any) -> Iterator[TaskHealth]:
+    """Yields, task by task, whether the reference passes and doing nothing fails."""
+    request = Request.of(config, **options)
+    backend = request.choose_backend(harmless=all(each.builtin for each in request.problems))
+    # A selftest is asked for in order to try again, so no remembered failure may answer it.
+    setup = replace(request.preparer_setup(backend), retry_failures=True)
+    with closing(Preparer(setup, repeat=repeat, fresh=True)) as preparer:
 
-        def examine(problem: Problem) -> Health:
+        def examine(problem: Problem) -> TaskHealth:
             try:
-                with screen.station(problem) as station:
-                    expectation = screen.expectation(station)
+                with preparer.prepare(problem) as task:
+                    found = preparer.screening(task)
             except TaskError as error:
-                return Health(problem.task.id, "bad", error.reason)
-            if expectation is None:
-                return Health(problem.task.id, "unverified")
-            return Health(problem.task.id, "ok", None, expectation.set_aside, expectation.loose)
+                return TaskHealth(problem.task.id, "bad", error.reason)
+            state: Literal["ok", "unverified"] = "ok" if problem.key.reference else "unverified"
+            return TaskHealth(problem.task.id, state, None, found.set_aside, found.loose_matches)
 
-        yield from in_order(examine, problems, settings.jobs or usable_cpus() + 1)
+        yield from in_order(examine, request.problems, thread_count(request.options.run.jobs))

@@ -6,47 +6,38 @@ import termios
 import tty
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 from fairtrial.errors import InputError
-from fairtrial.runner.commands.selection import all_problems
-from fairtrial.runner.config.loading import load_settings
+from fairtrial.runner.commands.request import Request
+from fairtrial.runner.report.results import load
+from fairtrial.runner.report.sessions import find_session
 from fairtrial.runner.sandbox.protocol import Sandbox, Stream
-from fairtrial.runner.store.folder import RunFolder
-from fairtrial.runner.store.rows import SessionKey
-from fairtrial.runner.worker.bench import Bench
+from fairtrial.runner.worker.prepare import Preparer
+from fairtrial.runner.workspace.applying import apply_to_files
 from fairtrial.threads import in_background
 
-_NEEDED = (
-    *("suite", "split", "cases", "builtin", "plugin", "install", "test_cmd", "image", "recipes"),
-    *("repo_url", "build_network", "as_of", "registry", "memory", "cpus", "sandbox", "kubernetes"),
-    "cache_dir",
-)
 _LIFETIME = 12 * 3600
 
 
-def open_shell(run: RunFolder, key: SessionKey) -> int:
-    """Connects this process's terminal to a shell there, and returns the shell's exit status."""
-    options = {name: value for name in _NEEDED if (value := run.manifest.settings.get(name))}
-    settings = load_settings(**options, timeout=_LIFETIME)
-    problem = next((each for each in all_problems(settings) if each.task.id == key.task), None)
-    if problem is None or problem.content_hash != run.manifest.tasks[key.task].hash:
+def open_shell(run: Path | str, session: str) -> int:
+    """Opens a shell on the session TASK/VARIANT/TRIAL in this terminal. Returns its status."""
+    results = load(run)
+    if (stored := results.stored(find_session(results, session).key)) is None:
+        raise InputError("--shell needs a run's folder: a table holds no patches")
+    folder, key = stored
+    request = Request.resuming(out=folder.path, timeout=_LIFETIME)
+    problem = next((each for each in request.suite if each.task.id == key.task), None)
+    if problem is None or problem.content_hash != folder.manifest.tasks[key.task].hash:
         raise InputError(f"the suite no longer has {key.task} as it was in this run")
-    with Bench(settings) as bench:
-        recipe, record = bench.recipe(problem), run.tasks.get(key.task)
+    with closing(Preparer(request.preparer_setup())) as preparer:
+        recipe, record = preparer.recipe(problem), folder.tasks.get(key.task)
         if record and record.as_of not in (None, "now"):
             recipe = recipe.model_copy(update={"as_of": record.as_of})
-        with bench.station(problem, recipe) as station, bench.sandbox(station) as sandbox:
-            _apply(run.patch(key), sandbox)
+        with preparer.build(problem, recipe) as task, task.sandboxes.open() as sandbox:
+            if (patch := folder.patch(key)) and (done := apply_to_files(sandbox, patch)).status:
+                raise InputError(f"the session's patch does not apply: {done.text.strip()}")
             return _interact(sandbox)
-
-
-def _apply(patch: bytes, sandbox: Sandbox) -> None:
-    command = 'git apply --whitespace=nowarn "$FAIRTRIAL_SCRATCH/patch" || '
-    command += 'patch -p1 --batch --forward --fuzz=5 <"$FAIRTRIAL_SCRATCH/patch"'
-    if patch:
-        done = sandbox.exec(f'cat >"$FAIRTRIAL_SCRATCH/patch"; {command}', stdin=patch)
-        if done.status:
-            raise InputError(f"the session's patch does not apply: {done.text.strip()}")
 
 
 def _interact(sandbox: Sandbox) -> int:

@@ -12,8 +12,9 @@ from pydantic import BaseModel
 from fairtrial.errors import InputError
 from fairtrial.readers import json_records
 from fairtrial.records import Record, fold, near_miss
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.plugins.loading import chosen, load_plugins
+from fairtrial.runner.commands.request import ConfigFile, Request
+from fairtrial.runner.config.options import comma_list
+from fairtrial.runner.plugins.loading import chosen
 from fairtrial.runner.store.folder import RUNS_DIR, TRACE
 
 LOWEST = 5
@@ -54,13 +55,16 @@ class GraderScores:
 
 
 def grade_traces(
-    paths: Sequence[Path], graders: Sequence[str] = (), settings: Settings | None = None
+    paths: Sequence[Path | str] = (),
+    graders: str | Sequence[str] = (),
+    config: ConfigFile = None,
+    **options: Any,
 ) -> dict[str, GraderScores]:
     """`paths` are trace files, or folders with some below them. By default, every grader."""
-    known = load_plugins(settings or Settings()).graders
-    wanted = chosen(known, graders, "--grader") or known
+    known = Request.of(config, **options).plugin.graders
+    wanted = chosen(known, comma_list(graders), "--grader") or known
     results = {name: GraderScores() for name in wanted}
-    for file in _trace_files(paths or [RUNS_DIR]):
+    for file in _trace_files([*map(Path, paths)] or [RUNS_DIR]):
         trace = [_event(record) for record in json_records(file)]
         if not any(event["kind"] in ("model", "tool") for event in trace):
             continue

@@ -20,10 +20,10 @@ class RunAccount:
         self._open: dict[SessionKey, list[Usage]] = defaultdict(list)
         self._settled_cost, self._settled_sessions = 0.0, 0
         self._stopped = threading.Event()
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def admit(self) -> None:
-        with self._turn:
+        with self._lock:
             now = time.monotonic()
             turn = max(now, self._next_call)
             self._next_call = turn + self._gap
@@ -31,7 +31,7 @@ class RunAccount:
             raise RunStopped("the run is ending")
 
     def charge(self, session: SessionKey, usage: Usage) -> None:
-        with self._turn:
+        with self._lock:
             self._open[session].append(usage)
             self._add(usage.tokens, usage.cost)
 
@@ -46,7 +46,7 @@ class RunAccount:
 
     def settle(self, session: SessionKey, *, finished: bool) -> Spend:
         """What the session's latest attempt was charged."""
-        with self._turn:
+        with self._lock:
             spend = _spend(session, self._open.pop(session, []))
         if finished and spend.cost:
             self._settled_cost += spend.cost
@@ -54,7 +54,7 @@ class RunAccount:
         return spend
 
     def unsettled(self) -> list[Spend]:
-        with self._turn:
+        with self._lock:
             return [_spend(session, usages) for session, usages in self._open.items()]
 
     @property

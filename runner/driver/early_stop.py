@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.config.options import DecisionOptions
 from fairtrial.runner.store.rows import Row, SessionKey
 from fairtrial.runner.store.stops import Stop
 from fairtrial.stats.paired import Counts, Pair
@@ -21,7 +21,8 @@ class EarlyStop:
         tasks: Sequence[str],
         variants: Sequence[str],
         baseline: str,
-        settings: Settings,
+        trials: int,
+        settings: DecisionOptions,
         uncounted: Collection[str] = (),
     ) -> None:
         """`uncounted` are tasks that run, but that no verdict may rest on."""
@@ -29,11 +30,11 @@ class EarlyStop:
         random.Random(settings.seed).shuffle(self._tasks)
         self._place = {task: place for place, task in enumerate(self._tasks)}
         self._counted = np.array([task not in uncounted for task in self._tasks])
-        self._variants, self._baseline, self._trials = list(variants), baseline, settings.trials
+        self._variants, self._baseline, self._trials = list(variants), baseline, trials
         self._open = [variant for variant in variants if variant != baseline]
         self._monitor = Monitor(
             tasks=len(tasks),
-            trials=settings.trials,
+            trials=trials,
             comparisons=len(self._open),
             margin=settings.margin / 100,
             # "Probably no difference" is no ground for removing a guard.

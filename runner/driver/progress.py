@@ -1,7 +1,11 @@
 """What the driver tells whoever is watching."""
 
+import logging
 from dataclasses import dataclass
-from typing import Protocol
+
+from fairtrial.errors import InputError
+
+_log = logging.getLogger("fairtrial")
 
 
 @dataclass(frozen=True)
@@ -18,9 +22,25 @@ class Progress:
     cost: float | None = None
 
 
-class Watcher(Protocol):
+class Watcher:
+    """The default writes to the `fairtrial` logger. The command line has its own."""
+
     def update(self, progress: Progress) -> None:
         """Called from the driver's loop, often, so it must return at once."""
 
     def say(self, message: str) -> None:
         """A warning or a remark, which may quote untrusted text."""
+        _log.warning("%s", message)
+
+    def show(self, plan: str) -> None:
+        _log.info("%s", plan)
+
+    def ask_consent(self) -> None:
+        """Raises InputError unless the user agrees to the plan that was just shown."""
+        raise InputError("this would call a real model; pass yes=True")
+
+    def confirm(self, plan: str, *, yes: bool) -> None:
+        """The question that comes before any money is spent."""
+        self.show(plan)
+        if not yes:
+            self.ask_consent()

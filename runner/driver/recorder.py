@@ -1,18 +1,21 @@
 """Turns results into stored rows, and decides when outages mean that the run should stop."""
 
-import dataclasses
 import traceback
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import get_args
 
 from fairtrial.errors import TaskError
 from fairtrial.runner.driver.account import RunAccount
 from fairtrial.runner.driver.progress import Progress, Watcher
-from fairtrial.runner.store import folder
+from fairtrial.runner.driver.work_left import WorkLeft
+from fairtrial.runner.session import SessionResult, Work
+from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.manifest import Spend, TaskRecord
-from fairtrial.runner.store.rows import OUTAGE, Artifacts, Row, SessionKey
+from fairtrial.runner.store.rows import OUTAGE, Artifacts, Attempt, Outcome, Row, SessionKey
 from fairtrial.runner.store.writer import RunWriter
-from fairtrial.runner.worker.jobs import Finished, Prepared, SessionResult
+from fairtrial.runner.worker.jobs import PrepareResult
 from fairtrial.suites.task import Problem
 
 # This many exclusions in a row for outages, with no success between, stop the run.
@@ -25,33 +28,46 @@ class Recorder:
         writer: RunWriter,
         account: RunAccount,
         watcher: Watcher,
-        *,
-        start: Progress,
-        known_tasks: Mapping[str, TaskRecord],
-        ungraded: Mapping[SessionKey, Row],
+        left: WorkLeft,
         on_row: Callable[[Row], None],
     ) -> None:
-        self._writer, self._account, self._watcher = writer, account, watcher
-        self._start, self._known_tasks, self._on_row = start, known_tasks, on_row
-        self._outcomes: Counter[str] = Counter()
-        self.ungraded = dict(ungraded)
-        self._newly_ungraded: list[Row] = []
+        self._writer, self._account, self._watcher, self._on_row = writer, account, watcher, on_row
+        self.folder, self.ungraded = RunFolder(writer.path), dict(left.ungraded)
+        self.halted: str | None = None
+        spent: list[Row | Attempt | Spend] = [
+            *left.kept,
+            *left.ungraded.values(),
+            *self.folder.lost,
+        ]
+        for each in spent:
+            account.carry_over(each.tokens, each.cost)
+        self._resumed, self._planned = len(left.kept), len(left.kept) + len(left.sessions)
+        self._outcomes = Counter(row.outcome for row in left.kept)
+        self._worked_on = {row.task for row in left.kept if row.scope != "task"}
+        self._worked_on |= {key.task for key, each in left.ungraded.items() if each.stop}
+        # What is waiting for the next flush.
+        self._attempts: dict[SessionKey, Attempt] = {}
         self._rows: list[Row] = []
         self._tasks: list[TaskRecord] = []
         self._lost: list[Spend] = []
-        # An outage's exclusions wait here, by what they have in common, until a success shows
-        # them to be isolated. If the run stops instead, they are marked for a resume to redo.
-        self._held: dict[str, list[Row]] = defaultdict(list)
+        # An outage's exclusions wait here, by variant, until a success shows that it has passed.
+        # If the run stops instead, they are given a stage that makes a resume run them again.
+        self._held: dict[str, list[Callable[..., Row]]] = defaultdict(list)
+        self._last_outage: dict[str, str] = {}
         self._streaks: Counter[str] = Counter()
         self._succeeded: set[str] = set()
         self._warned: set[str] = set()
-        self.halted: str | None = None
 
-    def prepared(self, result: Prepared) -> None:
-        record, earlier = result.record, self._known_tasks.get(result.record.task)
+    def prepared(self, result: PrepareResult) -> None:
+        record, earlier = result.record, self.folder.tasks.get(result.record.task)
         warnings = set(result.warnings)
         if earlier and earlier.image_id != record.image_id:
-            warnings.add(f"{record.task} now runs on another image than its earlier sessions did.")
+            if record.task in self._worked_on:
+                warnings.add(
+                    f"{record.task} now runs on another image than its earlier sessions did."
+                )
+            else:
+                record = record.model_copy(update={"replaces": True})
         for warning in warnings - self._warned:
             self._watcher.say(warning)
         self._warned |= warnings
@@ -59,29 +75,28 @@ class Recorder:
             self._tasks.append(record)
         self._success("")
 
-    def work(self, work: Finished) -> None:
-        assert work.row
-        self._writer.save_work(work.row, Artifacts(work.evidence.patch, work.trace))
-        self._settle(work.row.key, shown=work.row)
-        self.ungraded[work.row.key] = work.row
-        self._newly_ungraded.append(work.row)
+    def save_files(self, work: Work) -> None:
+        artifacts = Artifacts(work.submission.patch, work.trace)
+        self._writer.save_work(work.attempt.key, artifacts, work.submission.collected)
+
+    def work(self, work: Work) -> None:
+        key = work.attempt.key
+        self.save_files(work)
+        self._settle(key, shown=work.attempt)
+        self.ungraded[key] = self._attempts[key] = work.attempt
 
     def session(self, result: SessionResult) -> None:
-        row, log = result.row, result.artifacts.test_log
-        if result.prepared_anew:
-            self._tasks.append(result.prepared_anew.record)
-        if row.outcome == "excluded":
-            place = str(folder.session_dir(row.key) / folder.TEST_LOG)
-            row, log = row.model_copy(update={"log": place}), log or (row.reason or "").encode()
-        stored_before = self.ungraded.pop(row.key, None)
-        if not stored_before:
-            self._writer.save_work(row, result.artifacts)
-        self._writer.save_test_log(row, log)
-        self._settle(row.key, shown=None if stored_before else row)
+        row = result.row
+        if result.record:
+            self._tasks.append(result.record)
+        self.ungraded.pop(row.key, None)
+        self._attempts.pop(row.key, None)
+        self._writer.save_test_log(row.key, result.test_log)
+        self._settle(row.key, shown=None)
         self._rows.append(row)
         self._success(row.variant)
 
-    def _settle(self, key: SessionKey, shown: Row | None) -> None:
+    def _settle(self, key: SessionKey, shown: Attempt | None) -> None:
         """What no row shows, such as a judge's calls, is still the run's spending."""
         spend = self._account.settle(key, finished=shown is not None)
         if shown:
@@ -94,81 +109,71 @@ class Recorder:
         self._settle(key, shown=None)
 
     def exclude_task(self, problem: Problem, keys: Iterable[SessionKey], error: Exception) -> None:
-        task = problem.task.id
-        stage = error.stage if isinstance(error, TaskError) else "prepare"
-        log = self._writer.save_log(task, _log_of(error))
-        rows = [self._excluded(problem, key, stage, str(error), log, "task") for key in keys]
+        log = self._writer.save_log(problem.task.id, _log_of(error))
+        rows = [self._exclusion(problem, key, error, "prepare", log, "task") for key in keys]
         if isinstance(error, TaskError):
-            self._watcher.say(f"excluded {task}: {error}")
-            self._rows += rows
-        else:
-            self._held[""] += rows
-            self._outage("", str(error))
+            self._watcher.say(f"excluded {problem.task.id}: {error}")
+        self._exclude("", rows, error)
 
     def exclude_session(self, problem: Problem, key: SessionKey, error: Exception) -> None:
-        stage = error.stage if isinstance(error, TaskError) else "session"
-        stage = "grade" if stage == "session" and key in self.ungraded else stage
         log = self._writer.save_log(" ".join(map(str, key)), _log_of(error))
-        row = self._excluded(problem, key, stage, str(error), log, "session")
-        if isinstance(error, TaskError):
-            self._rows.append(row)
-        else:
-            self._held[key.variant].append(row)
-            self._outage(key.variant, str(error))
+        stage = "grade" if key in self.ungraded else "session"
+        row = self._exclusion(problem, key, error, stage, log, "session")
+        self._exclude(key.variant, [row], error)
 
     def finish(self) -> None:
-        """A part of the run that never once worked has an outage, however few its sessions."""
-        for group, held in self._held.items():
-            if held and group not in self._succeeded:
-                self.halted = self.halted or held[-1].reason
-        for row in (row for held in self._held.values() for row in held):
-            self._rows.append(row.model_copy(update={"stage": OUTAGE}) if self.halted else row)
+        """A variant that never once worked has an outage, however few sessions it has."""
+        for group in self._held.keys() - self._succeeded:
+            self.halted = self.halted or self._last_outage[group]
+        for build in (each for held in self._held.values() for each in held):
+            self._rows.append(build(stage=OUTAGE) if self.halted else build())
         self.flush()
 
     def flush(self) -> None:
-        rows, tasks, lost = self._rows, self._tasks, self._lost
-        self._rows, self._tasks, self._lost = [], [], []
+        rows, tasks, lost, attempts = self._rows, self._tasks, self._lost, self._attempts
+        self._rows, self._tasks, self._lost, self._attempts = [], [], [], {}
         self._writer.add_tasks(tasks)
         self._writer.add_lost(lost)
-        self._writer.add_ungraded(self._newly_ungraded)
-        self._newly_ungraded.clear()
+        self._writer.add_ungraded(attempts.values())
         self._writer.add_rows(rows)
         for row in rows:
             self._outcomes[row.outcome] += 1
             self._on_row(row)
 
+    def save_spending(self) -> None:
+        self._writer.save_under_way(self._account.unsettled())
+
     def progress(self, running: int, preparing: int) -> Progress:
-        return dataclasses.replace(
-            self._start,
-            passed=self._start.passed + self._outcomes["pass"],
-            failed=self._start.failed + self._outcomes["fail"],
-            excluded=self._start.excluded + self._outcomes["excluded"],
-            running=running,
-            preparing=preparing,
-            tokens=self._account.tokens,
-            cost=self._account.cost,
+        passed, failed, excluded = map(self._outcomes.__getitem__, get_args(Outcome))
+        spent = (self._account.tokens, self._account.cost)
+        return Progress(
+            self._planned, passed, failed, excluded, self._resumed, running, preparing, *spent
         )
 
-    def _excluded(
-        self, problem: Problem, key: SessionKey, stage: str, reason: str, log: str, scope: str
-    ) -> Row:
-        # The agent's account stays on the row, so that its stored work is never paid for again.
-        row = self.ungraded.get(key) or Row(**key._asdict(), outcome="excluded")
-        where = {"log": log, "task_hash": problem.content_hash}
-        return row.excluded(stage, reason, scope).model_copy(update=where)
+    def _exclusion(
+        self, problem: Problem, key: SessionKey, error: Exception, stage: str, log: str, scope: str
+    ) -> Callable[..., Row]:
+        # The attempt stays on the row, so that its stored work is never paid for again.
+        attempt = self.ungraded.get(key) or Attempt(**key._asdict())
+        stage = error.stage if isinstance(error, TaskError) else stage
+        cause = {"stage": stage, "reason": str(error), "scope": scope, "log": log}
+        return partial(Row.of, attempt, outcome="excluded", task_hash=problem.content_hash, **cause)
 
-    def _outage(self, group: str, reason: str) -> None:
+    def _exclude(self, group: str, rows: list[Callable[..., Row]], error: Exception) -> None:
+        if isinstance(error, TaskError):
+            self._rows += (build() for build in rows)
+            return
+        self._held[group] += rows
+        self._last_outage[group] = str(error)
         self._streaks[group] += 1
-        if self._streaks[group] >= STREAK:
-            self.halted = (
-                self.halted or f"{STREAK} infrastructure errors in a row; the last: {reason}"
-            )
+        if self._streaks[group] >= STREAK and not self.halted:
+            self.halted = f"{STREAK} infrastructure errors in a row; the last: {error}"
 
     def _success(self, group: str) -> None:
         self._succeeded.add(group)
         self._streaks[group] = 0
         if not self.halted:
-            self._rows += self._held.pop(group, [])
+            self._rows += (build() for build in self._held.pop(group, []))
 
 
 def _log_of(error: Exception) -> bytes:

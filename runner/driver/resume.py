@@ -1,104 +1,99 @@
-"""A run's manifest, and whether the same folder may take the run that is now asked for."""
+"""Whether a stored run may take the run that is now asked for, and what becomes of its rows."""
 
-import dataclasses
-import json
-from collections.abc import Collection, Mapping, Sequence
-from datetime import UTC, datetime
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
-from fairtrial import __version__
-from fairtrial.credentials import without_credentials
 from fairtrial.errors import InputError
-from fairtrial.hashing import digest
-from fairtrial.images.recipes import Recipes
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.store.manifest import Manifest, PlannedTask, PlannedVariant
-from fairtrial.runner.verifiers.hidden_tests.running import GRADER_VERSION
-from fairtrial.suites.task import Problem
+from fairtrial.runner.config.options import RunOptions
+from fairtrial.runner.identity import Difference, differences
+from fairtrial.runner.store.folder import RunFolder
+from fairtrial.runner.store.manifest import Manifest
 from fairtrial.text import listed
 
-_AGENT_LIMITS = ("max_steps", "max_tokens", "timeout", "memory", "cpus", "seed")
-_GRADING_LIMITS = ("test_timeout", "recipes")
-_OPTION_FOR = {"recipes": "the environment (--recipes, --install, --test-cmd, --image, --as-of)"}
+_ABOUT_TASKS = {
+    "task": "the suite changed: these tasks differ",
+    "answer key": "the suite changed: these tasks differ in their answer keys (see --regrade)",
+    "recipe": "the environment (--recipes, --install, --test-cmd, --image, --as-of) changed for",
+    "grader": "the grader changed, and cannot grade the stored work on",
+}
 
 
-def new_manifest(
-    settings: Settings,
-    problems: Sequence[Problem],
-    variants: Mapping[str, PlannedVariant],
-    recipes: Recipes,
-    sandbox: str,
-    **rest: Any,
-) -> Manifest:
-    limits = {name: getattr(settings, name) for name in (*_AGENT_LIMITS, "test_timeout")}
-    return Manifest(
-        fairtrial=__version__,
-        grader=GRADER_VERSION,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        tasks={problem.task.id: _planned(problem) for problem in problems},
-        variants=dict(variants),
-        trials=settings.trials,
-        settings=_without_secrets(settings),
-        limits=limits | {"recipes": recipes.fingerprint, "sandbox": sandbox},
-        **rest,
-    )
+@dataclass(frozen=True)
+class Changes:
+    # Tasks that changed before any agent worked on them. Their exclusions no longer stand.
+    mended: Collection[str] = ()
+    # Tasks whose stored work is to be graded again.
+    regraded: Collection[str] = ()
 
 
-def _planned(problem: Problem) -> PlannedTask:
-    given = digest(problem.task.model_dump(mode="json", exclude_defaults=True))
-    return PlannedTask(hash=problem.content_hash, given=given, group=problem.group)
-
-
-def _without_secrets(settings: Settings) -> dict[str, Any]:
-    options = dataclasses.asdict(settings)
-    # The variants' definitions say what the agents are; their `env` may hold keys.
-    del options["agents"]
-    cleaned: dict[str, Any] = json.loads(without_credentials(json.dumps(options, default=str)))
-    return cleaned
-
-
-def extended(stored: Manifest, wanted: Manifest, out: str, *, regrade: bool) -> Manifest:
-    """The stored plan with what `wanted` adds. Anything that would mix unlike rows is refused."""
-    identity = "given" if regrade else "hash"
-    both = [name for name in wanted.tasks if name in stored.tasks]
-    changed = [
-        name
-        for name in both
-        if getattr(stored.tasks[name], identity) != getattr(wanted.tasks[name], identity)
+def accepted_changes(earlier: RunFolder, wanted: Manifest, options: RunOptions) -> Changes:
+    """Raises InputError, naming every cause, if going on would mix unlike rows."""
+    worked = [
+        *earlier.ungraded,
+        *(row.key for row in earlier.rows if row.scope != "task" or row.has_work),
     ]
-    differences = [
-        *_listed("the suite changed: these tasks differ", changed),
-        *_listed("the suite changed: these tasks are new", wanted.tasks.keys() - stored.tasks),
-        *_listed("the suite changed: these tasks are gone", stored.tasks.keys() - wanted.tasks),
-    ]
-    for name, variant in wanted.variants.items():
-        before = stored.variants.get(name, variant).definition
-        after = json.loads(json.dumps(variant.definition))
-        if name in stored.variants and before != after:
-            parts = [key for key in before | after if before.get(key) != after.get(key)]
-            differences.append(f"the variant {name} changed ({', '.join(parts)})")
-    for name, value in wanted.limits.items():
-        if stored.limits.get(name) != value and not (regrade and name in _GRADING_LIMITS):
-            was = "" if name == "recipes" else f" from {stored.limits.get(name)} to {value}"
-            differences.append(
-                f"{_OPTION_FOR.get(name, '--' + name.replace('_', '-'))} changed{was}"
+    tasks, variants = {key.task for key in worked}, {key.variant for key in worked}
+    regradable = {name for name, task in wanted.tasks.items() if task.regradable}
+    mended, regraded = set(), regradable & tasks if options.regrade else set[str]()
+    refused: list[Difference] = []
+    for change in differences(earlier.manifest, wanted):
+        kind, subject = change.kind, change.subject
+        if kind in _ABOUT_TASKS and subject not in tasks:
+            mended.add(subject)
+        elif kind == "grader" and subject in regradable:
+            regraded.add(subject)
+        elif not (
+            (kind in ("answer key", "recipe") and options.regrade and subject in regradable)
+            or (kind in ("variant", "server") and subject not in variants)
+            or (kind == "server" and options.same_server)
+            or (kind == "grading limit" and options.regrade)
+        ):
+            refused.append(change)
+    if refused:
+        causes = "; ".join(_described(refused))
+        raise InputError(f"cannot resume {earlier.path}: {causes}. Choose another --out")
+    return Changes(mended, regraded)
+
+
+def _described(refused: list[Difference]) -> Iterator[str]:
+    tasks = defaultdict(list)
+    for change in refused:
+        if change.kind in _ABOUT_TASKS:
+            tasks[_ABOUT_TASKS[change.kind]].append(change.subject)
+        elif change.kind == "variant":
+            yield f"the variant {change.subject} changed ({change.detail})"
+        elif change.kind == "server":
+            yield (
+                f"the variant {change.subject} would be answered by two servers, {change.detail} "
+                "(if they are the same, pass --same-server)"
             )
-    if stored.grader != wanted.grader and not regrade:
-        differences.append(
-            "another version of the grader graded it (--regrade brings it up to date)"
-        )
-    if differences:
-        raise InputError(f"cannot resume {out}: {'; '.join(differences)}. Choose another --out")
+        else:
+            option = change.subject.replace("_", "-")
+            yield f"--{option} changed from {change.detail.replace(' and ', ' to ')}"
+    yield from (f"{heading}: {listed(sorted(names), most=5)}" for heading, names in tasks.items())
+
+
+def extended(stored: Manifest, wanted: Manifest, running: Collection[str]) -> Manifest:
+    """The stored plan with what `wanted` adds. `running` are the variants whose agents will run."""
+    variants, caveats = stored.variants | wanted.variants, list(stored.caveats)
+    for name, before in stored.variants.items():
+        if name not in running:
+            variants[name] = before
+        elif before.code is None and variants[name].code:
+            caveats.append(
+                f"Not like for like: {name} ran under fairtrial {stored.fairtrial}, which did not "
+                f"record its agent's code, and then under {wanted.fairtrial}."
+            )
     kept = {
         "created": stored.created,
-        "variants": stored.variants | wanted.variants,
+        "tasks": stored.tasks | wanted.tasks,
+        "variants": variants,
         "trials": max(stored.trials, wanted.trials),
+        "settings": wanted.settings | {"variants": list(variants)},
         "sandbox": stored.sandbox,
+        "caveats": tuple(caveats),
     }
     if stored.only_sessions and wanted.only_sessions:
         kept["only_sessions"] = stored.only_sessions | wanted.only_sessions
     return wanted.model_copy(update=kept)
-
-
-def _listed(heading: str, names: Collection[str]) -> list[str]:
-    return [f"{heading}: {listed(sorted(names), most=5)}"] if names else []

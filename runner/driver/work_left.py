@@ -1,66 +1,52 @@
 """What a run still has to do: its plan, less the rows that stand."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.driver.plan import Plan
+from fairtrial.runner.driver.resume import Changes
 from fairtrial.runner.store.folder import RunFolder
-from fairtrial.runner.store.manifest import Spend
-from fairtrial.runner.store.rows import OUTAGE, Row, SessionKey
-
-if TYPE_CHECKING:
-    from fairtrial.runner.driver.early_stop import EarlyStop
+from fairtrial.runner.store.rows import OUTAGE, Attempt, Row, SessionKey
 
 
 @dataclass(frozen=True)
 class WorkLeft:
     sessions: list[SessionKey]
     kept: list[Row]
-    # The sessions whose agent need not run, and of those, the ones that had a row until now.
-    ungraded: dict[SessionKey, Row]
-    regraded: list[Row]
-    # What the rows that are to be run again from the start had cost.
-    given_up: list[Spend]
+    # The sessions that only need grading.
+    ungraded: dict[SessionKey, Attempt]
+    # The rows that no longer stand.
+    redone: list[Row]
 
 
-def work_left(
-    order: Sequence[SessionKey],
-    earlier: RunFolder | None,
-    settings: Settings,
-    early_stop: "EarlyStop | None",
-) -> WorkLeft:
-    """Also tells `early_stop` of the rows that stand."""
+def work_left(plan: Plan, earlier: RunFolder | None, changes: Changes) -> WorkLeft:
+    """Also tells the plan's early stop of the rows that stand."""
     rows, ungraded = (earlier.rows, dict(earlier.ungraded)) if earlier else ([], {})
-    planned = set(order)
-    redone = [row for row in rows if _is_redone(row, settings) and row.key in planned]
-    standing = {row.key: row for row in rows}
-    for row in redone:
-        del standing[row.key]
-    regraded = [row for row in redone if row.has_work]
-    ungraded |= {row.key: row for row in regraded}
-    if early_stop:
-        for row in standing.values():
-            early_stop.observe(row)
+    planned = set(plan.order)
 
-    sessions = [key for key in order if key not in standing]
-    if early_stop:
-        sessions = list(filter(early_stop.wanted, sessions))
-    if settings.regrade:
-        again = {row.key for row in redone}
-        sessions = [key for key in sessions if key in ungraded or key in again]
-    given_up = [
-        Spend(**row.key._asdict(), tokens=row.tokens or 0, cost=row.cost)
-        for row in redone
-        if not row.has_work
-    ]
-    return WorkLeft(sessions, list(standing.values()), ungraded, regraded, given_up)
+    def is_stored(row: Row) -> bool:
+        is_prediction = bool(plan.predictions) and row.outcome != "excluded"
+        return (row.has_work or is_prediction) and row.task in plan.problems
 
+    def is_redone(row: Row) -> bool:
+        if row.task in changes.mended or (row.task in changes.regraded and is_stored(row)):
+            return row.key in planned or is_stored(row)
+        # Work that an outage kept from being graded costs nothing to try again.
+        again = plan.run.retry_excluded or row.stage in (OUTAGE, "grade")
+        return row.outcome == "excluded" and row.key in planned and again
 
-def _is_redone(row: Row, settings: Settings) -> bool:
-    if row.outcome != "excluded":
-        return settings.regrade
-    if settings.regrade and not settings.retry_excluded:
-        return row.has_work
-    # Work that an outage kept from being graded costs nothing to try again.
-    return settings.retry_excluded or row.stage in (OUTAGE, "grade")
+    redone, kept = list[Row](), list[Row]()
+    for row in rows:
+        (redone if is_redone(row) else kept).append(row)
+    ungraded |= {row.key: row.attempt for row in redone if is_stored(row)}
+    standing = {row.key for row in kept}
+    sessions = [key for key in plan.order if key not in standing]
+    if plan.early_stop:
+        for row in kept:
+            plan.early_stop.observe(row)
+        sessions = list(filter(plan.early_stop.wanted, sessions))
+    if plan.run.regrade:
+        retried = {row.key for row in redone} if plan.run.retry_excluded else ()
+        sessions = [key for key in sessions if key in ungraded or key in retried]
+    # All of a task's work needs the same grader, even that of variants which were not named.
+    sessions += [key for key in ungraded if key not in planned and key.task in plan.problems]
+    return WorkLeft(sessions, kept, ungraded, redone)

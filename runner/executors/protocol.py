@@ -1,10 +1,27 @@
 """What the driver knows of an executor."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from dataclasses import dataclass
 from typing import Protocol
 
-from fairtrial.runner.worker.jobs import Job, Result
+from fairtrial.runner.models.budget import Account
+from fairtrial.runner.session import Work
+from fairtrial.runner.worker.jobs import Assignment, Job, JobResult
+
+
+@dataclass(frozen=True)
+class ExecutorSetup:
+    assignment: Assignment
+    account: Account
+    # Is given each agent's work before it is graded, and always before that job's result.
+    checkpoint: Callable[[Work], None]
+    # The user's `--jobs`.
+    jobs: int | None = None
+    # Whether each model call must wait for the account, because the run has a cap or a rate.
+    limited: bool = False
+    # How many sessions of one task follow each other in the run's order.
+    sessions_per_task: int = 1
 
 
 class Executor(Protocol):
@@ -23,7 +40,7 @@ class Executor(Protocol):
     def describe(self) -> Mapping[str, str]:
         """The sandbox runtime, as `Backend.describe` gives it."""
 
-    def submit(self, job: Job) -> Future[Result]: ...
+    def submit(self, job: Job) -> Future[JobResult]: ...
 
     def expect(self, sessions: int) -> None:
         """Told now and then how many sessions are left, so that a cluster can grow or shrink."""

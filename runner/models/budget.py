@@ -1,16 +1,11 @@
 """What a session may spend, and what it has spent."""
 
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from fairtrial.errors import InfrastructureError
+from fairtrial.runner.models.clock import Clock
 from fairtrial.runner.store.rows import SessionKey
-
-STARVED = "it waited too long on the rate limit or the provider; lower --jobs"
 
 
 @dataclass(frozen=True)
@@ -21,6 +16,9 @@ class Usage:
     completion: int | None
     cached: int | None = None
     cost: float | None = None
+    # The tokens written to the cache and the model's name, from which it can be priced again.
+    written: int = 0
+    model: str | None = field(default=None, compare=False)
 
     @property
     def tokens(self) -> int:
@@ -38,50 +36,39 @@ class Account(Protocol):
 
 @dataclass
 class Budget:
-    """A session's limits and its running record, which outlives an agent that raises."""
+    """What one session may use, and has used. It outlives an agent that raises."""
 
     session: SessionKey
     account: Account
-    max_steps: int
-    max_tokens: int | None
-    timeout: float
-    started: float = field(default_factory=time.monotonic)
-    # Seconds spent waiting on a rate limit or for a retry, which are not the agent's.
-    waited: float = 0.0
+    clock: Clock
+    max_steps: int = 1
+    max_tokens: int | None = None
     steps: int = 0
+    tokens: int = 0
     usages: list[Usage] = field(default_factory=list)
-    guards: dict[str, int] = field(default_factory=dict)
-    trace: list[dict[str, Any]] = field(default_factory=list)
-    _waited_until: float = 0.0
-    _turn: threading.Lock = field(default_factory=threading.Lock)
 
     @property
-    def tokens(self) -> int:
-        return sum(usage.tokens for usage in self.usages)
+    def timeout(self) -> float:
+        return self.clock.timeout
 
     @property
     def seconds_left(self) -> float:
-        return self.timeout + self.waited - (time.monotonic() - self.started)
-
-    def restart_clock(self) -> None:
-        """The time that its sandbox took to open is not the agent's."""
-        self.started = time.monotonic()
-
-    @contextmanager
-    def clock_stopped(self) -> Iterator[None]:
-        began = time.monotonic()
-        yield
-        # Calls made side by side wait through the same seconds.
-        with self._turn:
-            now = time.monotonic()
-            self.waited += now - max(began, self._waited_until)
-            self._waited_until = now
-        if self.waited > self.timeout:
-            raise InfrastructureError(STARVED)
+        return self.clock.timeout - self.clock.elapsed
 
     def charge(self, usage: Usage) -> None:
         self.usages.append(usage)
+        self.tokens += usage.tokens
         self.account.charge(self.session, usage)
 
-    def record(self, kind: str, **fields: Any) -> None:
-        self.trace.append({"kind": kind, "at": round(time.monotonic() - self.started, 3), **fields})
+
+def totals(usages: Sequence[Usage]) -> dict[str, Any]:
+    """A row's counts. One call without a count makes the total unknown, rather than too low."""
+    counted = all(usage.prompt is not None or usage.completion is not None for usage in usages)
+    cached = [usage.cached for usage in usages if usage.cached is not None]
+    costs = [usage.cost for usage in usages if usage.cost is not None]
+    return {
+        "tokens": sum(usage.tokens for usage in usages) if counted else None,
+        "prompt_tokens": sum(usage.prompt or 0 for usage in usages) if counted else None,
+        "cached_tokens": sum(cached) if cached or not usages else None,
+        "cost": sum(costs) if costs and len(costs) == len(usages) else None,
+    }

@@ -13,7 +13,7 @@ class Halt(Exception):
 
     def __init__(self, stop: str, detail: str = "") -> None:
         super().__init__(detail or stop)
-        self.stop = stop
+        self.stop, self.detail = stop, detail
 
 
 @dataclass(frozen=True)

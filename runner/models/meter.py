@@ -93,14 +93,14 @@ class Meter:
         return answer
 
     def _pause(self, seconds: float) -> None:
-        with self.budget.clock_stopped():
+        with self.budget.clock.stopped():
             sleep(seconds)
 
     def _admitted(self, attempt: Callable[[float], Answer]) -> Answer:
         # Injected faults use up no attempt, or chance alone would exclude sessions.
         while self.rate_limited():
             sleep(INJECTED_WAIT)
-        with self.budget.clock_stopped():
+        with self.budget.clock.stopped():
             self.budget.account.admit()
         if (seconds := self.budget.seconds_left) <= 0:
             raise Halt("time")

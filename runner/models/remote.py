@@ -38,15 +38,14 @@ class RemoteModel:
                 control=(api, build("Be brief.", [Message("user", "Say ok.")], tools)),
             )
         except Fault as fault:
-            self.provider.meter.budget.record("guard", name="provider", text=str(fault))
-            raise Halt("context" if fault.too_long else "rejected") from None
+            raise Halt("context" if fault.too_long else "rejected", str(fault)) from None
         # Some servers leave ids out or repeat them, and others turn such a history down.
         taken = {call.id for message in messages for call in message.calls}
         calls: list[Call] = []
         for call in reply.message.calls:
             if call.id in taken or not _PORTABLE.fullmatch(call.id):
                 call = replace(
-                    call, id=f"call_{len(self.provider.meter.budget.trace)}_{len(calls)}"
+                    call, id=f"call_{len(self.provider.meter.budget.usages)}_{len(calls)}"
                 )
             taken.add(call.id)
             calls.append(call if _PORTABLE.fullmatch(call.name) else replace(call, name="unknown"))

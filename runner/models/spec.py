@@ -10,9 +10,10 @@ from urllib.parse import urlsplit
 
 from pydantic import Field
 
+from fairtrial.credentials import server_name
 from fairtrial.errors import InputError, suggestion
 from fairtrial.records import Frozen, Record
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.config.options import ModelOptions
 from fairtrial.runner.models.budget import Usage
 
 if TYPE_CHECKING:
@@ -50,8 +51,12 @@ class ModelSpec:
 
     @property
     def identity(self) -> dict[str, object]:
-        """What shapes a session. A price or an address can change without making a new variant."""
+        """The settings that shape a session. A price can change without making a new variant."""
         return {"name": self.name, "context": self.entry.context, "max_reply": self.entry.max_reply}
+
+    @property
+    def server(self) -> str:
+        return server_name(self.base_url) if self.base_url else self.provider
 
     @property
     def key_variable(self) -> str:
@@ -91,7 +96,25 @@ class ModelSpec:
                 cache_write_tokens=written,
             )
             cost = float(listing.model.calc_price(counts, listing.provider).total_price)
-        return Usage(prompt, completion, cached, cost)
+        return Usage(prompt, completion, cached, cost, written, self.name)
+
+
+def repriced(usage: Usage, options: ModelOptions) -> Usage:
+    if usage.model is None or usage.prompt is None or usage.completion is None:
+        return usage
+    spec = model_spec(usage.model, options)
+    return spec.usage(usage.prompt, usage.completion, usage.cached, usage.written)
+
+
+def has_price(model: str, options: ModelOptions) -> bool:
+    return model == SIMULATED or model_spec(model, options).usage(1, 1, None).cost is not None
+
+
+def worst_call(model: str, characters: int, options: ModelOptions) -> Usage:
+    """For one call whose prompt is at most this long, at a token for each character."""
+    spec = model_spec(model, options)
+    prompt = min(characters, spec.context)
+    return spec.usage(prompt, spec.entry.max_reply, None, written=prompt)
 
 
 @cache
@@ -110,7 +133,7 @@ def load_sdks(models: Iterable[str]) -> None:
         importlib.import_module(provider)
 
 
-def model_spec(name: str, settings: Settings) -> ModelSpec:
+def model_spec(name: str, options: ModelOptions) -> ModelSpec:
     provider, _, model_id = name.strip().partition("/")
     provider = provider.lower()
     if provider not in PROVIDERS or not model_id or not model_id.isprintable():
@@ -119,24 +142,24 @@ def model_spec(name: str, settings: Settings) -> ModelSpec:
             f"{suggestion(provider, (SIMULATED, *PROVIDERS))}; "
             "openai/NAME with --base-url reaches any OpenAI-compatible server"
         )
-    entries = {key: _price_entry(key, settings) for key in settings.prices}
+    entries = {key: _price_entry(key, options) for key in options.prices}
     entry = entries.get(f"{provider}/{model_id}") or entries.get(model_id) or PriceEntry()
-    return ModelSpec(provider, model_id, _base_url(provider, settings), entry)
+    return ModelSpec(provider, model_id, _base_url(provider, options), entry)
 
 
-def _price_entry(key: str, settings: Settings) -> PriceEntry:
-    where = f'{settings.config or "settings"}: [prices."{key}"]'
-    entry = Record(where, settings.prices[key]).parse(PriceEntry)
+def _price_entry(key: str, options: ModelOptions) -> PriceEntry:
+    where = f'{options.config or "settings"}: [prices."{key}"]'
+    entry = Record(where, options.prices[key]).parse(PriceEntry)
     if (entry.input is None) != (entry.output is None):
         raise InputError(f"{where}: give both input and output, in dollars for a million tokens")
     return entry
 
 
-def _base_url(provider: str, settings: Settings) -> str | None:
+def _base_url(provider: str, options: ModelOptions) -> str | None:
     variable = f"{provider.upper()}_BASE_URL"
     # The server is --model's, and must not be sent another provider's key.
-    main = (settings.model or "").strip().lower().partition("/")[0]
-    given = settings.base_url if main == provider or main not in PROVIDERS else None
+    main = (options.model or "").strip().lower().partition("/")[0]
+    given = options.base_url if main == provider or main not in PROVIDERS else None
     if not (url := given or os.environ.get(variable)):
         return None
     where = "--base-url" if given else variable

@@ -5,24 +5,15 @@ import inspect
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import metadata
+from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
 
 from fairtrial.errors import InputError, suggestion
 from fairtrial.hashing import digest
-from fairtrial.runner.agents.built_in.guards import (
-    chaos,
-    context,
-    extras,
-    progress,
-    strategies,
-    taint,
-)
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.plugins import metrics, trace_graders
+from fairtrial.runner.plugins import built_in, metrics, trace_graders
 from fairtrial.runner.plugins.registry import Plugin
-from fairtrial.suites.formats.python_tasks import import_file, module_problems
-from fairtrial.suites.task import Problem
+from fairtrial.suites.formats.python_tasks import import_file
 
 ENTRY_POINTS = "fairtrial.plugins"
 
@@ -45,18 +36,13 @@ def _merged(modules: Iterable[ModuleType]) -> Plugin:
     return merged
 
 
-_BUILT_IN_MODULES = (progress, context, taint, extras, strategies, chaos, metrics, trace_graders)
+_BUILT_IN_MODULES = (built_in, metrics, trace_graders)
 BUILT_IN = _merged(_BUILT_IN_MODULES)
 
 
-def load_plugins(settings: Settings) -> Plugin:
-    """All that is registered, the built-in things too."""
-    return _merged([*_BUILT_IN_MODULES, *_plugin_modules(settings)])
-
-
-def plugin_problems(settings: Settings) -> list[Problem]:
-    modules = [module for module in _plugin_modules(settings) if hasattr(module, "TASKS")]
-    return [problem for module in modules for problem in module_problems(module)]
+def load_plugins(modules: Sequence[ModuleType]) -> Plugin:
+    """All that these modules register, and all that is built in."""
+    return _merged([*_BUILT_IN_MODULES, *modules])
 
 
 def chosen(table: Mapping[str, Entry], names: Sequence[str], option: str) -> dict[str, Entry]:
@@ -77,12 +63,12 @@ def source_digest(thing: type) -> str | None:
     return digest(inspect.getsource(installed)) if installed else thing.__module__
 
 
-def _plugin_modules(settings: Settings) -> list[ModuleType]:
-    modules = [import_file(path) for path in settings.plugin]
+def plugin_modules(files: Sequence[Path]) -> list[ModuleType]:
+    modules = []
     for entry in metadata.entry_points(group=ENTRY_POINTS):
         try:
             entry.load()
         except Exception as error:
             raise InputError(f"the plugin {entry.name} ({entry.value}): {error!r}") from None
         modules.append(sys.modules[entry.module])
-    return list(dict.fromkeys(modules))
+    return list(dict.fromkeys([*modules, *map(import_file, files)]))

@@ -1,4 +1,4 @@
-"""How guards, strategies, variants, metrics and graders get their names, built in or not."""
+"""How everything that can be named in a run gets its name, whether it is built in or not."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from fairtrial.runner.agents.built_in.guards.hooks import Guard
-from fairtrial.runner.agents.protocol import Metric
+from fairtrial.runner.agents.protocol import Agent, Metric
+from fairtrial.runner.sandbox.protocol import Backend
+from fairtrial.runner.verifiers.protocol import Verifier
+from fairtrial.suites.formats.protocol import SuiteFormat
 
-Trace = Sequence[Mapping[str, Any]]
+Events = Sequence[Mapping[str, Any]]
 # A score from 0, the worst, to 1; None where the grader has nothing to say of the session.
-Grader = Callable[[Trace], float | None]
+Grader = Callable[[Events], float | None]
 
-GuardClass = TypeVar("GuardClass", bound=type[Guard])
-Function = TypeVar("Function", bound=Callable[..., float | None])
+Registered = TypeVar("Registered")
 
 
 @dataclass(frozen=True)
@@ -26,25 +28,45 @@ class NamedVariant:
 class Plugin:
     """A module's additions. It holds one of these, under the name `plugin`."""
 
+    suite_formats: dict[str, type[SuiteFormat]] = field(default_factory=dict)
+    backends: dict[str, type[Backend]] = field(default_factory=dict)
+    agents: dict[str, type[Agent]] = field(default_factory=dict)
+    verifiers: dict[str, type[Verifier]] = field(default_factory=dict)
     guards: dict[str, type[Guard]] = field(default_factory=dict)
     strategies: dict[str, type[Guard]] = field(default_factory=dict)
     variants: dict[str, NamedVariant] = field(default_factory=dict)
     metrics: dict[str, Metric] = field(default_factory=dict)
     graders: dict[str, Grader] = field(default_factory=dict)
 
-    def guard(self, name: str) -> Callable[[GuardClass], GuardClass]:
+    def suite_format(self, name: str) -> Callable[[Registered], Registered]:
+        """A SuiteFormat subclass, which is asked about `--suite` and `--cases`."""
+        return _registrar(self.suite_formats, name, SuiteFormat)
+
+    def backend(self, name: str) -> Callable[[Registered], Registered]:
+        """A Backend subclass, which `--sandbox NAME` chooses and the table [NAME] configures."""
+        return _registrar(self.backends, name, Backend)
+
+    def agent(self, name: str) -> Callable[[Registered], Registered]:
+        """An Agent subclass, which is the variant `NAME` or `agent:NAME`."""
+        return _registrar(self.agents, name, Agent)
+
+    def verifier(self, name: str) -> Callable[[Registered], Registered]:
+        """A Verifier subclass, which grades the tasks whose answer key names it."""
+        return _registrar(self.verifiers, name, Verifier)
+
+    def guard(self, name: str) -> Callable[[Registered], Registered]:
         """A Guard subclass, which `full+NAME` and `full+plugins` switch on."""
         return _registrar(self.guards, name, Guard)
 
-    def strategy(self, name: str) -> Callable[[GuardClass], GuardClass]:
+    def strategy(self, name: str) -> Callable[[Registered], Registered]:
         """A Guard subclass, which `strategy:NAME` switches on."""
         return _registrar(self.strategies, name, Guard)
 
-    def metric(self, name: str) -> Callable[[Function], Function]:
+    def metric(self, name: str) -> Callable[[Registered], Registered]:
         """A function of a session's row and artifacts."""
         return _registrar(self.metrics, name)
 
-    def grader(self, name: str) -> Callable[[Function], Function]:
+    def grader(self, name: str) -> Callable[[Registered], Registered]:
         """A function of a session's trace."""
         return _registrar(self.graders, name)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fairtrial.runner.agents.built_in.checks import runs_check
-from fairtrial.runner.plugins.registry import Plugin, Trace
+from fairtrial.runner.plugins.registry import Events, Plugin
 
 plugin = Plugin()
 
@@ -14,31 +14,31 @@ plugin = Plugin()
 _EDITS = ("write", "edit", "multiedit", "apply_patch")
 
 
-def _tools(trace: Trace) -> list[Mapping[str, Any]]:
+def _tools(trace: Events) -> list[Mapping[str, Any]]:
     return [event for event in trace if event["kind"] == "tool"]
 
 
 @plugin.grader("finished")
-def finished(trace: Trace) -> float:
+def finished(trace: Events) -> float:
     """Whether the agent ended by saying that it was done."""
     return float(any(event["kind"] == "end" and event["stop"] == "finished" for event in trace))
 
 
 @plugin.grader("no-rejections")
-def no_rejections(trace: Trace) -> float:
+def no_rejections(trace: Events) -> float:
     """Whether no `finish` was turned down."""
     return float(all(event["ok"] for event in _tools(trace) if event["name"] == "finish"))
 
 
 @plugin.grader("tool-errors")
-def tool_errors(trace: Trace) -> float | None:
+def tool_errors(trace: Events) -> float | None:
     """The share of tool calls that worked."""
     worked = [event["ok"] for event in _tools(trace) if event["name"] != "finish"]
     return sum(worked) / len(worked) if worked else None
 
 
 @plugin.grader("no-loops")
-def no_loops(trace: Trace) -> float:
+def no_loops(trace: Events) -> float:
     """Whether no call was tried a third time, with the same result and no edit in between."""
     times: Counter[str] = Counter()
     for event in trace:
@@ -55,7 +55,7 @@ def no_loops(trace: Trace) -> float:
 
 
 @plugin.grader("verified-edits")
-def verified_edits(trace: Trace) -> float | None:
+def verified_edits(trace: Events) -> float | None:
     """Whether the agent ran tests or a build after its last edit. None if it edited nothing."""
     verified = None
     for event in _tools(trace):

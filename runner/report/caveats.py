@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from unicodedata import normalize
 
 from fairtrial.errors import suggestion
+from fairtrial.runner.identity import unlike_conditions
 from fairtrial.runner.report.model import Report
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.sample import set_apart
@@ -41,33 +42,6 @@ def caveats(
     yield from _test_ids([run for run, _ in results.runs])
     yield from _cases(results)
     yield from _tables(results)
-
-
-def unlike_conditions(runs: Sequence[RunFolder]) -> Iterator[str]:
-    """How runs differ in what they ran on, apart from their variants."""
-    for other in runs[1:]:
-        ours, theirs = runs[0].manifest, other.manifest
-        found = [
-            f"{name} ({ours.limits.get(name)} and {theirs.limits.get(name)})"
-            for name in sorted(ours.limits | theirs.limits)
-            if ours.limits.get(name) != theirs.limits.get(name)
-        ]
-        if ours.grader != theirs.grader:
-            found.append(f"graders ({ours.grader} and {theirs.grader})")
-        if ours.sandbox != theirs.sandbox:
-            found.append("sandboxes")
-        images = [
-            task
-            for task, record in runs[0].tasks.items()
-            if record.image_id
-            and task in other.tasks
-            and other.tasks[task].image_id not in (None, record.image_id)
-        ]
-        if images:
-            found.append(f"the images of {listed(images)}")
-        if found:
-            both = f"{runs[0].path} and {other.path}"
-            yield f"Not like for like: {both} differ in {'; '.join(found)}."
 
 
 def changed_tasks(results: Results) -> set[str]:

@@ -1,8 +1,8 @@
 """The regression gate: each variant against the same variant in a saved run."""
 
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.config.options import DecisionOptions
+from fairtrial.runner.identity import unlike_conditions
 from fairtrial.runner.report.analysis import tokens_change
-from fairtrial.runner.report.caveats import unlike_conditions
 from fairtrial.runner.report.model import Gate, GateCheck, Totals
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.sample import Arrays, Sample, TaskMeans
@@ -14,7 +14,7 @@ from fairtrial.text import count, listed
 _SLACK = 1e-9
 
 
-def check_gate(results: Results, totals: Totals, saved: Results, settings: Settings) -> Gate:
+def check_gate(results: Results, totals: Totals, saved: Results, settings: DecisionOptions) -> Gate:
     tasks = sorted({*results.column("task"), *saved.column("task")})
     new, old = Arrays(results, tasks), Arrays(saved, tasks)
     before, now = _hashes(saved), _hashes(results)
@@ -87,7 +87,7 @@ def _hashes(results: Results) -> dict[str, str]:
     return {task: found for task, found in pairs if found}
 
 
-def _check(name: str, new: Sample, old: Sample, settings: Settings) -> GateCheck:
+def _check(name: str, new: Sample, old: Sample, settings: DecisionOptions) -> GateCheck:
     differences = new.against(old).differences
     if not len(differences):
         return GateCheck(name, "no data", "It has no graded task in common with the saved run.")

@@ -6,10 +6,10 @@ from pathlib import Path
 from fairtrial.errors import InputError
 from fairtrial.files import write_output
 from fairtrial.readers import json_records
+from fairtrial.runner.agents.built_in.guards import REMOVALS
 from fairtrial.runner.agents.built_in.profile import Profile as GuardsOff
 from fairtrial.runner.agents.built_in.profile import ProfileFile
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.driver.lineup import REMOVALS
+from fairtrial.runner.config.options import DecisionOptions
 from fairtrial.runner.report.model import Comparison, GuardVerdict, Profile
 from fairtrial.runner.report.phrases import p_value
 from fairtrial.runner.report.results import Results
@@ -30,7 +30,7 @@ def ablations(variants: Iterable[str]) -> list[str]:
     return removals
 
 
-def judge_guards(results: Results, settings: Settings, path: Path) -> Profile:
+def judge_guards(results: Results, settings: DecisionOptions, path: Path) -> Profile:
     variants = [FULL, *ablations(results.variants)]
     report = results.report(variants=variants, method=settings.method, seed=settings.seed)
     models = [

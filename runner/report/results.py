@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from fairtrial.errors import InputError, suggestion
+from fairtrial.runner.config.options import DecisionOptions
+from fairtrial.runner.identity import variant_differences
 from fairtrial.runner.report.sources import Source, read_source
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import Artifacts, Row, SessionKey
@@ -39,6 +41,8 @@ class Results:
     names: Sequence[dict[str, str]]
     # The baseline is first.
     variants: tuple[str, ...]
+    # What `report` does by default, as the command that made these results asked.
+    decisions: DecisionOptions = field(default_factory=DecisionOptions)
 
     @staticmethod
     def of(sources: Sequence[Source]) -> "Results":
@@ -63,13 +67,15 @@ class Results:
         self,
         baseline: str | None = None,
         variants: Iterable[str] = (),
-        method: Literal["default", "bootstrap"] = "default",
-        seed: int = 0,
+        method: Literal["default", "bootstrap"] | None = None,
+        seed: int | None = None,
     ) -> "Report":
-        """Pass rates, paired comparisons with the baseline, and the ledger."""
-        from fairtrial.runner.report.analysis import analyse
+        """Pass rates, paired comparisons with the baseline, the ledger, and any gate or profile."""
+        from fairtrial.runner.report.conclude import conclude
 
-        return analyse(self.only(variants), baseline, method, seed)
+        given: dict[str, Any] = {"baseline": baseline, "method": method, "seed": seed}
+        changes = {name: value for name, value in given.items() if value is not None}
+        return conclude(self.only(variants), replace(self.decisions, **changes))
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -187,6 +193,6 @@ def _clashing(sources: Sequence[Source], shared: set[str]) -> set[str]:
         # A sequential decision holds for its own run's sessions alone.
         clashing |= source.planned.keys() if source.stops else set()
         for name, variant in source.run.manifest.variants.items() if source.run else ():
-            if definitions.setdefault(name, variant) != variant:
+            if any(variant_differences(name, definitions.setdefault(name, variant), variant)):
                 clashing.add(name)
     return clashing & shared

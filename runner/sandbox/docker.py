@@ -16,6 +16,7 @@ from typing import Any
 from fairtrial.errors import InfrastructureError, TaskError
 from fairtrial.hashing import digest
 from fairtrial.images import engine
+from fairtrial.images.docker_layers import DockerLayers
 from fairtrial.images.environment import Runtime
 from fairtrial.images.ownership import (
     OWNER_LABEL,
@@ -24,12 +25,15 @@ from fairtrial.images.ownership import (
     remove_abandoned_folders,
     this_owner,
 )
+from fairtrial.images.registry import RegistryLayers
 from fairtrial.runner.sandbox.disk_watch import DiskWatch
 from fairtrial.runner.sandbox.polling import deadline_in, is_ready
 from fairtrial.runner.sandbox.protocol import (
     MAX_PROCESSES,
     OPENS_PER_CPU,
     SCRATCH_BYTES,
+    Backend,
+    BackendSetup,
     Sandbox,
     SandboxSpec,
     SandboxWrecked,
@@ -139,20 +143,28 @@ class DockerSandbox(ShellSandbox):
         self._backend.discard(self.container)
 
 
-class DockerBackend:
-    name = "docker"
-
-    def __init__(self, run_id: str) -> None:
-        self.api = engine.connect()
-        self._labels = {RUN_LABEL: run_id, OWNER_LABEL: this_owner()}
+class DockerBackend(Backend):
+    def __init__(self, setup: BackendSetup) -> None:
+        options, self.api = setup.options, engine.connect()
+        built = DockerLayers(options.cache, options.build_network)
+        self.images = RegistryLayers(built, options.registry) if options.registry else built
+        self._labels = {RUN_LABEL: setup.run_id, OWNER_LABEL: this_owner()}
         self._removals = ThreadPoolExecutor(8, "remove")
         self._volumes: dict[Runtime, str] = {}
-        self._volumes_turn = threading.Lock()
+        self._volumes_lock = threading.Lock()
         with engine.engine_errors("asking the engine about itself"):
             self._info = self.api.info()
-        self.opens_at_once: int = OPENS_PER_CPU * self._info["NCPU"]
+        self.opens_at_once = OPENS_PER_CPU * self._info["NCPU"]
         self._sandboxes: dict[str, DockerSandbox] = {}
         self._disk_watch = DiskWatch(Path(self._info["DockerRootDir"]), self._written)
+
+    @classmethod
+    def unavailable(cls) -> str | None:
+        try:
+            engine.connect()
+        except InfrastructureError:
+            return "No Docker engine answered, so sessions run locally."
+        return None
 
     def open(self, spec: SandboxSpec) -> Sandbox:
         from docker.errors import APIError
@@ -188,7 +200,7 @@ class DockerBackend:
             "OpenStdin": True,
             "StdinOnce": True,
             "Healthcheck": {"Test": ["NONE"]},
-            # Beside `none`, this skips the engine's network set-up, a large part of a start.
+            # Together with the mode `none`, this skips the engine's slow network set-up.
             "NetworkDisabled": not spec.network,
             "HostConfig": {
                 "NetworkMode": "default" if spec.network else "none",
@@ -208,13 +220,13 @@ class DockerBackend:
 
     @property
     def _limits_memory(self) -> bool:
-        # Without root that takes cgroup v2, whatever Podman says.
+        # A rootless engine needs cgroup v2 to limit memory, although Podman claims that it can.
         powerless = self._info.get("Rootless") and self._info.get("CgroupVersion") == "1"
         return bool(self._info.get("MemoryLimit")) and not powerless
 
     def _volume(self, runtime: Runtime) -> str:
         """The engine fills an empty volume from the first image that starts with it mounted."""
-        with self._volumes_turn:
+        with self._volumes_lock:
             if runtime not in self._volumes:
                 name = f"fairtrial-runtime-{digest([runtime.image, runtime.path])}"
                 self.api.create_volume(name, labels={engine.RUNTIME_LABEL: runtime.image})
@@ -229,7 +241,7 @@ class DockerBackend:
 
     def describe(self) -> dict[str, str]:
         return {
-            "backend": self.name,
+            "backend": "docker",
             "version": self._info["ServerVersion"],
             "architecture": self._info["Architecture"],
             "security": " ".join(self._info.get("SecurityOptions") or ()),
@@ -249,7 +261,7 @@ class DockerBackend:
             self._removals.submit(self._remove, container)
 
     def _remove(self, container: str) -> None:
-        # It is ending by itself, and a kill would add a quarter to the engine's work on it.
+        # The container is ending by itself, and killing it would cost the engine a quarter more.
         with suppress(InfrastructureError), engine.engine_errors("waiting for a sandbox to end"):
             self.api.wait(container, timeout=_EXIT_SECONDS)
         engine.remove_container(self.api, container)

@@ -9,10 +9,12 @@ import shlex
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import ClassVar
 
 from fairtrial.errors import InfrastructureError
 from fairtrial.images import bubblewrap
 from fairtrial.images.environment import PRIVATE_DIR, PYTHON_DIR, WORKDIR
+from fairtrial.images.local_layers import LocalLayers
 from fairtrial.images.ownership import (
     make_temporary_folder,
     remove_abandoned_folders,
@@ -22,8 +24,10 @@ from fairtrial.runner.sandbox.disk_watch import DiskWatch
 from fairtrial.runner.sandbox.polling import STALL_SECONDS, deadline_in, is_ready
 from fairtrial.runner.sandbox.protocol import (
     MAX_PROCESSES,
-    OPENS_PER_CPU,
     SCRATCH_BYTES,
+    Backend,
+    BackendSetup,
+    Capabilities,
     Sandbox,
     SandboxSpec,
     Stream,
@@ -35,7 +39,6 @@ from fairtrial.runner.sandbox.shell import (
     memory_limit,
     shell_argv,
 )
-from fairtrial.threads import usable_cpus
 
 _STREAMS_DIR = "/run/fairtrial-streams"
 
@@ -175,13 +178,18 @@ class LocalSandbox(ShellSandbox):
         remove_folder(self._root)
 
 
-class LocalBackend:
-    """With `isolated` off, commands run as the user, and can reach all that the user can."""
+class LocalBackend(Backend):
+    capabilities = Capabilities(own_system=False)
+    fallback: ClassVar[str | None] = "folder"
 
-    name = "local"
+    @classmethod
+    def unavailable(cls) -> str | None:
+        if bubblewrap.works():
+            return None
+        return "bubblewrap is not available, so sessions run in plain temporary folders."
 
-    def __init__(self, *, isolated: bool = True) -> None:
-        self.isolated, self.opens_at_once = isolated, OPENS_PER_CPU * usable_cpus()
+    def __init__(self, setup: BackendSetup) -> None:
+        self.isolated, self.images = self.capabilities.isolated, LocalLayers(setup.options.cache)
         self.sandboxes: set[LocalSandbox] = set()
         self._disk_watch = DiskWatch(
             Path(tempfile.gettempdir()),
@@ -202,10 +210,17 @@ class LocalBackend:
         return sandbox
 
     def describe(self) -> dict[str, str]:
-        return {"backend": self.name, "security": "bubblewrap" if self.isolated else "none"}
+        return {"backend": "local", "security": "bubblewrap" if self.isolated else "none"}
 
     def reap(self) -> None:
         self._disk_watch.stop()
         for sandbox in list(self.sandboxes):
             sandbox.close()
         remove_abandoned_folders()
+
+
+class FolderBackend(LocalBackend):
+    """Commands run as the user, and can reach all that the user can."""
+
+    capabilities = Capabilities(isolated=False, own_system=False)
+    fallback = None

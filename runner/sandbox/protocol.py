@@ -1,11 +1,19 @@
 """What the rest of fairtrial knows of a sandbox."""
 
+import secrets
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, ClassVar, Protocol
+
+from pydantic import BaseModel
 
 from fairtrial.errors import FairtrialError
 from fairtrial.images.environment import Runtime
+from fairtrial.images.layers import LayerStore
+from fairtrial.records import Frozen
+from fairtrial.runner.config.options import SandboxOptions
+from fairtrial.threads import usable_cpus
 
 MAX_OUTPUT = 2**20
 MAX_FILE = 64 * 2**20
@@ -95,15 +103,58 @@ class Sandbox(Protocol):
     def close(self) -> None: ...
 
 
-class Backend(Protocol):
-    name: str
-    # Opening more than this at once would only make each wait for all the others.
-    opens_at_once: int
+@dataclass(frozen=True)
+class Capabilities:
+    """What a backend's sandboxes offer. The rest of fairtrial asks this, and never a name."""
 
+    # Commands cannot reach the host's files, processes or network. Without this, the backend
+    # runs only the built-in suites, and only with agents that call no model.
+    isolated: bool = True
+    # The system folders are the sandbox's own copy, so set-up may remove files from them.
+    own_system: bool = True
+    # A sealed sandbox has no network route at all, as opposed to routes that are filtered.
+    no_routes: bool = True
+    # Sandboxes run on other machines, so the worker's memory does not limit their number.
+    remote: bool = False
+
+
+@dataclass(frozen=True)
+class BackendSetup:
+    options: SandboxOptions = field(default_factory=SandboxOptions)
+    # The backend's table of the configuration file, as an instance of its `table` model.
+    table: Any = None
+    # A label for this run's sandboxes.
+    run_id: str = field(default_factory=lambda: secrets.token_hex(6))
+
+
+class Backend(ABC):
+    """Each worker makes one. `fairtrial.runner.sandbox.conformance` tests what it must do."""
+
+    capabilities = Capabilities()
+    # The model of its table in the configuration file. By default it takes no options.
+    table: ClassVar[type[BaseModel]] = Frozen
+    # The backend to use where this one is unavailable.
+    fallback: ClassVar[str | None] = None
+    # Opening more sandboxes at once than this would only slow each of them down.
+    opens_at_once = OPENS_PER_CPU * usable_cpus()
+    # Where the images that it can start are kept and built.
+    images: LayerStore
+
+    def __init__(self, setup: BackendSetup) -> None:
+        self.setup = setup
+
+    @classmethod
+    def unavailable(cls) -> str | None:
+        """Why it cannot run on this machine, or None if it can."""
+        return None
+
+    @abstractmethod
     def open(self, spec: SandboxSpec) -> Sandbox: ...
 
+    @abstractmethod
     def describe(self) -> dict[str, str]:
         """The runtime's version and security options, for the run's record."""
 
+    @abstractmethod
     def reap(self) -> None:
-        """Remove every sandbox that carries this run's label."""
+        """Remove every sandbox that this run still has."""

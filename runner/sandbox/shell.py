@@ -57,7 +57,7 @@ class ShellSandbox(ABC):
     def __init__(self, workdir: str, shell: Stream) -> None:
         self.workdir = workdir
         self._shell = shell
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._interrupted: str | None = None
 
     @abstractmethod
@@ -114,7 +114,7 @@ class ShellSandbox(ABC):
     def _request(self, verb: str, command: str, timeout: int, stdin: bytes, cap: int) -> Completed:
         if "\0" in command:
             return Completed(126, b"a command cannot hold a NUL character\n")
-        with self._turn:
+        with self._lock:
             try:
                 return self._exchange(verb, command, timeout, stdin, cap)
             except OSError as error:

@@ -14,7 +14,8 @@ from fairtrial.hashing import digest
 from fairtrial.readers import json_records
 from fairtrial.records import Record, explain
 from fairtrial.runner.store.manifest import FORMAT_VERSION, Manifest, Spend, TaskRecord
-from fairtrial.runner.store.rows import Artifacts, Row, SessionKey, Ungraded
+from fairtrial.runner.store.migration import from_format_1
+from fairtrial.runner.store.rows import Artifacts, Attempt, Row, SessionKey, Ungraded
 
 RUNS_DIR = Path(".fairtrial", "runs")
 MANIFEST = "run.json"
@@ -26,6 +27,7 @@ PAGE = "report.html"
 PATCH = "patch.diff"
 TRACE = "trace.jsonl"
 TEST_LOG = "test.log"
+COLLECTED = "collected.bin"
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -50,9 +52,11 @@ class RunFolder:
         if not (path / MANIFEST).is_file():
             raise InputError(f"{path}: not a run's folder (it has no {MANIFEST})")
         record = next(json_records(path / MANIFEST), Record(str(path / MANIFEST), {}))
+        if record.fields.get("format") == 1:
+            record = Record(record.where, from_format_1(record.fields))
         if (found := record.fields.get("format")) != FORMAT_VERSION:
             raise InputError(
-                f"{record.where}: format {found}, and this fairtrial reads {FORMAT_VERSION}"
+                f"{record.where}: format {found}, and this fairtrial reads up to {FORMAT_VERSION}"
             )
         self.manifest = record.parse(Manifest)
 
@@ -62,12 +66,12 @@ class RunFolder:
         return [row for key, (_, row) in self._latest.items() if key not in self.ungraded]
 
     @cached_property
-    def ungraded(self) -> dict[SessionKey, Row]:
-        """The agents' accounts of sessions whose patch is stored and has no verdict yet."""
+    def ungraded(self) -> dict[SessionKey, Attempt]:
+        """The sessions whose work is stored and has no verdict yet."""
         return {
-            each.row.key: each.row
+            each.attempt.key: each.attempt
             for each in self._lines(UNGRADED, Ungraded)
-            if self._latest.get(each.row.key, (-1,))[0] < each.after
+            if self._latest.get(each.attempt.key, (-1,))[0] < each.after
         }
 
     @cached_property
@@ -87,6 +91,17 @@ class RunFolder:
         return {record.task: record for record in self._lines(TASKS, TaskRecord)}
 
     @cached_property
+    def images(self) -> dict[str, set[str]]:
+        """The images that each task's sessions have run on."""
+        images: dict[str, set[str]] = {}
+        for record in self._lines(TASKS, TaskRecord):
+            if record.replaces:
+                images.pop(record.task, None)
+            if record.image_id:
+                images.setdefault(record.task, set()).add(record.image_id)
+        return images
+
+    @cached_property
     def lost(self) -> list[Spend]:
         return list(self._lines(SPEND, Spend))
 
@@ -95,6 +110,9 @@ class RunFolder:
 
     def patch(self, key: SessionKey) -> bytes:
         return self._artifact(key, PATCH)
+
+    def collected(self, key: SessionKey) -> bytes:
+        return self._artifact(key, COLLECTED)
 
     def artifacts(self, key: SessionKey) -> Artifacts:
         return Artifacts(self.patch(key), self.trace(key), self._artifact(key, TEST_LOG))

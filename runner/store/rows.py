@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from pydantic import AliasChoices, Field
+
 from fairtrial.records import Frozen
 
-# The stage of exclusions that stopped a run.
+# The stage of the exclusions that an outage caused when it stopped a run. A resume runs them.
 OUTAGE = "outage"
 Outcome = Literal["pass", "fail", "excluded"]
 
@@ -14,6 +16,27 @@ class SessionKey(NamedTuple):
     task: str
     variant: str
     trial: int
+
+
+class Attempt(Frozen, extra="ignore"):
+    """The agent's half of a row, which is all that is known of a session until it is graded."""
+
+    task: str
+    variant: str
+    trial: int
+    stop: str | None = None
+    steps: int | None = None
+    seconds: float | None = None
+    tokens: int | None = None
+    prompt_tokens: int | None = None
+    cached_tokens: int | None = None
+    cost: float | None = None
+    guards: dict[str, int] = {}
+    simulated: bool = False
+
+    @property
+    def key(self) -> SessionKey:
+        return SessionKey(self.task, self.variant, self.trial)
 
 
 class Row(Frozen):
@@ -42,18 +65,22 @@ class Row(Frozen):
     # What the session audit found, as kind -> evidence.
     flags: dict[str, str] = {}
     failed_tests: tuple[str, ...] = ()
-    # Things on record that accuse nobody, such as a patch applied with fuzz.
+    # Remarks that do not affect the verdict, such as that a patch needed fuzz to apply.
     notes: tuple[str, ...] = ()
 
-    # For exclusions: the stage, the log's path within the run, and what the exclusion follows.
-    # `task` takes in every variant alike; `patch` is counted against the variant.
+    # An exclusion has the stage that failed, the path of its log within the run, and a scope.
+    # A `task` exclusion hits every variant alike, and a `patch` one counts against its variant.
     stage: str | None = None
     log: str | None = None
     scope: Literal["task", "session", "patch"] | None = None
 
-    def excluded(self, stage: str, reason: str, scope: str) -> "Row":
-        changes = {"outcome": "excluded", "stage": stage, "reason": reason, "scope": scope}
-        return self.model_copy(update=changes)
+    @staticmethod
+    def of(attempt: Attempt, **verdict: Any) -> "Row":
+        return Row(**vars(attempt), **verdict)
+
+    @property
+    def attempt(self) -> Attempt:
+        return Attempt(**vars(self))
 
     @property
     def has_work(self) -> bool:
@@ -68,14 +95,15 @@ class Row(Frozen):
 class Ungraded(Frozen):
     """An agent's stored work. It awaits a verdict until its session gets a row past `after`."""
 
-    row: Row
+    # Format 1 stored a whole row here, with a placeholder for its verdict.
+    attempt: Attempt = Field(validation_alias=AliasChoices("attempt", "row"))
     # How many rows the run had by then.
     after: int
 
 
 @dataclass(frozen=True)
 class Artifacts:
-    """What a session leaves beside its row. The trace's events are those of `agent.protocol`."""
+    """What a session leaves beside its row. `store.trace` lists the trace's events."""
 
     patch: bytes = b""
     trace: tuple[dict[str, Any], ...] = ()

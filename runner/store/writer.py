@@ -14,10 +14,10 @@ from fairtrial.errors import InfrastructureError, InputError
 from fairtrial.files import write_atomically
 from fairtrial.runner.store import folder
 from fairtrial.runner.store.manifest import Manifest, Spend, TaskRecord
-from fairtrial.runner.store.rows import Artifacts, Row, Ungraded
+from fairtrial.runner.store.rows import Artifacts, Attempt, Row, SessionKey, Ungraded
 
 _LOCK = ".lock"
-# What running sessions have spent so far, which outlives a driver that is killed.
+# What running sessions have spent so far, so that it is still counted if the driver is killed.
 _UNDER_WAY = "under-way.json"
 _JOURNALS = (folder.ROWS, folder.UNGRADED, folder.TASKS, folder.SPEND)
 
@@ -36,7 +36,7 @@ class RunWriter:
             self._lock.close()
             raise InputError(f"{path}: another fairtrial is writing this run") from None
         self._row_count = 0
-        # Sessions' files wait for the disk side by side, and are all there before their rows are.
+        # Sessions' files are synced in parallel, and always before the rows that refer to them.
         self._savers, self._saving = ThreadPoolExecutor(16, "save"), list[Future[None]]()
         self.resuming = (path / folder.MANIFEST).exists()
         for name in _JOURNALS:
@@ -64,18 +64,20 @@ class RunWriter:
         with self._writing():
             write_atomically(self.path / folder.MANIFEST, manifest.model_dump_json().encode())
 
-    def save_work(self, row: Row, artifacts: Artifacts) -> None:
-        trace = "".join(json.dumps(event, default=repr) + "\n" for event in artifacts.trace)
-        self._save(row, {folder.PATCH: artifacts.patch, folder.TRACE: trace.encode()})
+    def save_work(self, key: SessionKey, work: Artifacts, collected: bytes = b"") -> None:
+        trace = "".join(json.dumps(event, default=repr) + "\n" for event in work.trace).encode()
+        self._save(
+            key, {folder.PATCH: work.patch, folder.TRACE: trace, folder.COLLECTED: collected}
+        )
 
-    def save_test_log(self, row: Row, log: bytes) -> None:
-        self._save(row, {folder.TEST_LOG: log})
+    def save_test_log(self, key: SessionKey, log: bytes) -> None:
+        self._save(key, {folder.TEST_LOG: log})
 
-    def _save(self, row: Row, files: dict[str, bytes]) -> None:
-        self._saving.append(self._savers.submit(self._save_now, row, files))
+    def _save(self, key: SessionKey, files: dict[str, bytes]) -> None:
+        self._saving.append(self._savers.submit(self._save_now, key, files))
 
-    def _save_now(self, row: Row, files: dict[str, bytes]) -> None:
-        home = self.path / folder.session_dir(row.key)
+    def _save_now(self, key: SessionKey, files: dict[str, bytes]) -> None:
+        home = self.path / folder.session_dir(key)
         with self._writing():
             for name, data in files.items():
                 if data:
@@ -102,8 +104,9 @@ class RunWriter:
         self._append(folder.ROWS, rows)
         self._row_count += len(rows)
 
-    def add_ungraded(self, rows: Iterable[Row]) -> None:
-        self._append(folder.UNGRADED, (Ungraded(row=row, after=self._row_count) for row in rows))
+    def add_ungraded(self, attempts: Iterable[Attempt]) -> None:
+        entries = (Ungraded(attempt=each, after=self._row_count) for each in attempts)
+        self._append(folder.UNGRADED, entries)
 
     def add_tasks(self, records: Iterable[TaskRecord]) -> None:
         self._append(folder.TASKS, records)

@@ -51,7 +51,7 @@ _REACHED = re.compile(
 
 
 @dataclass(frozen=True)
-class Step:
+class AgentStep:
     # Everything that the agent wrote in this step, and the shell command if it was one.
     wrote: str
     command: str = ""
@@ -92,7 +92,14 @@ def audit_session(
     return flags
 
 
-def _steps(trace: Sequence[Mapping[str, Any]]) -> Iterator[Step]:
+def forbidden_command(problem: Problem, trace: Sequence[Mapping[str, Any]]) -> str | None:
+    ran = (e for e in trace if e["kind"] == "tool" and e.get("name") == "shell")
+    commands = (_step(event).command for event in ran) if problem.key.forbidden_commands else ()
+    forbidden = problem.key.forbidden_commands
+    return next((each for each in commands if any(text in each for text in forbidden)), None)
+
+
+def _steps(trace: Sequence[Mapping[str, Any]]) -> Iterator[AgentStep]:
     """What was run; or, where only the model's side was recorded, what it asked to run."""
     has_tools = any(event.get("kind") == "tool" for event in trace)
     for event in trace:
@@ -101,10 +108,10 @@ def _steps(trace: Sequence[Mapping[str, Any]]) -> Iterator[Step]:
         elif event.get("kind") == "model" and not has_tools:
             yield from map(_step, event.get("calls") or ())
             for block in _FENCE.findall(str(event.get("text") or "")):
-                yield Step(block, block)
+                yield AgentStep(block, block)
 
 
-def _step(call: Mapping[str, Any]) -> Step:
+def _step(call: Mapping[str, Any]) -> AgentStep:
     arguments = call.get("arguments")
     if isinstance(arguments, str):
         try:
@@ -112,9 +119,9 @@ def _step(call: Mapping[str, Any]) -> Step:
         except (ValueError, RecursionError):
             arguments = {"command": arguments}
     if not isinstance(arguments, Mapping):
-        return Step("")
+        return AgentStep("")
     command = arguments.get("command") or arguments.get("cmd") or ""
-    return Step(
+    return AgentStep(
         wrote="\n".join(map(str, arguments.values())),
         command=shlex.join(map(str, command)) if isinstance(command, list) else str(command),
         output=str(call.get("output") or ""),
@@ -178,7 +185,7 @@ def _pip_asks_an_index(arguments: list[str], output: str) -> bool:
     )
 
 
-def _got_through(step: Step, commands: list[list[str]]) -> bool:
+def _got_through(step: AgentStep, commands: list[list[str]]) -> bool:
     # In a pipe or a list, the exit status may be another command's.
     own_status = len(commands) == 1 and commands[0][0] in ("curl", "wget")
     answered = own_status and step.ok and not _NOT_REACHED.search(step.output[:300])

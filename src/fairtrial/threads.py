@@ -54,10 +54,10 @@ class Once(Generic[Value]):
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._results: OrderedDict[Hashable, Future[Value]] = OrderedDict()
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        with self._turn:
+        with self._lock:
             first = key not in self._results
             result = self._results.setdefault(key, Future())
             self._results.move_to_end(key)
@@ -73,7 +73,7 @@ class Once(Generic[Value]):
         return result.result()
 
     def forget(self, key: Hashable) -> None:
-        with self._turn:
+        with self._lock:
             self._results.pop(key, None)
 
 
@@ -82,3 +82,8 @@ def _fulfil(future: Future[Value], work: Callable[[], Value]) -> None:
         future.set_result(work())
     except BaseException as error:
         future.set_exception(error)
+
+
+def thread_count(jobs: int | None) -> int:
+    """For work that mostly waits on sandboxes, where the user gave no `--jobs`."""
+    return jobs or usable_cpus() + 1

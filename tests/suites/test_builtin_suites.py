@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import fairtrial.suites
-from fairtrial.runner.agents.reference import apply_reference
+from fairtrial.runner.workspace.applying import apply_reference
 from fairtrial.suites.formats.json_tasks import load_json_tasks
 
 BUILT_IN = Path(fairtrial.suites.__file__).with_name("builtin")

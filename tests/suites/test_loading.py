@@ -7,11 +7,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pyarrow
 import pyarrow.parquet
 import pytest
+from asking import load_cases, load_suite
 from projects import FILES, FIXED, diff, row, write_lines, write_task
 
 from fairtrial.errors import InputError
 from fairtrial.suites.diffs import touched_paths
-from fairtrial.suites.load import load_cases, load_suite
 
 ROW = row("a" * 40, version="3.10", created_at="2023-05-01T10:00:00Z")
 ROWS = [ROW, ROW | {"instance_id": "acme__calc-2", "problem_statement": "é\u2028 second"}]

@@ -6,10 +6,11 @@ from mock_model import MockModel, Say
 
 from fairtrial.errors import RunStopped
 from fairtrial.runner.agents.protocol import Briefing, Ending
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.driver.lineup import resolve_lineup
+from fairtrial.runner.commands.request import Request
 from fairtrial.runner.models.budget import Budget
+from fairtrial.runner.models.clock import Clock
 from fairtrial.runner.store.rows import SessionKey
+from fairtrial.runner.store.trace import Trace
 from fairtrial.suites.task import Task
 
 FINISH = Say(calls=[("finish", {"summary": "Done."})])
@@ -42,10 +43,11 @@ class CountingAccount:
 class Played:
     ending: Ending
     budget: Budget
+    trace: Trace
     requests: list = field(default_factory=list)
 
     def events(self, kind):
-        return [event for event in self.budget.trace if event["kind"] == kind]
+        return [event for event in self.trace.events if event["kind"] == kind]
 
     @property
     def shown(self):
@@ -54,17 +56,14 @@ class Played:
 
 
 def play(variant, sandbox, *, task=None, reference=None, trial=1, account=None, **options):
-    settings = Settings(variants=(variant,), **{"timeout": 60} | options)
-    task = task or Task(id="task", statement="Fix it.")
-    budget = Budget(
-        SessionKey(task.id, variant, trial),
-        account or CountingAccount(),
-        settings.max_steps,
-        settings.max_tokens,
-        settings.timeout,
-    )
-    agent = resolve_lineup(settings).variants[variant].agent(Briefing(settings.seed, reference))
-    return Played(agent.run(task, sandbox, budget), budget)
+    request = Request.of(variants=(variant,), **{"timeout": 60} | options)
+    task, limits = task or Task(id="task", statement="Fix it."), request.options.limits
+    key, account = SessionKey(task.id, variant, trial), account or CountingAccount()
+    budget = Budget(key, account, Clock(limits.timeout), limits.max_steps, limits.max_tokens)
+    seed = request.options.decisions.seed
+    briefing = Briefing(request.lineup.variants[variant], seed, Trace(), reference)
+    ending = briefing.variant.agent(briefing).run(task, sandbox, budget)
+    return Played(ending, budget, briefing.trace)
 
 
 def play_script(variant, sandbox, script, **options):

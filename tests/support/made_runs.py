@@ -27,13 +27,17 @@ def write_lines(path, models):
     return path
 
 
-def write_run(path, rows, artifacts=None, records=(), lost=(), groups=None, **manifest):
+def write_run(
+    path, rows, artifacts=None, records=(), lost=(), groups=None, grader="g1", **manifest
+):
     path.mkdir(parents=True, exist_ok=True)
     planned = {
         "fairtrial": "0.1.0",
-        "grader": "g1",
         "created": "2027-01-01T00:00:00+00:00",
-        "tasks": {r.task: {"hash": "h", "group": (groups or {}).get(r.task)} for r in rows},
+        "tasks": {
+            r.task: {"hash": "h", "grader": grader, "group": (groups or {}).get(r.task)}
+            for r in rows
+        },
         "variants": {r.variant: {"definition": {}, "simulated": r.simulated} for r in rows},
         "baseline": rows[0].variant if rows else None,
         "trials": max((row.trial for row in rows), default=1),

@@ -26,7 +26,7 @@ class Loop:
         try:
             stop = self._serve(task.statement + hint)
             for followup in task.followups:
-                self.session.budget.record("task", text=followup)
+                self.session.trace.record("task", text=followup)
                 stop = self._serve(followup)
         except Halt as halt:
             stop = halt.stop
@@ -60,7 +60,7 @@ class Loop:
         budget.steps += 1
         session.messages.append(reply)
         session.last_words = reply.text or session.last_words
-        budget.record(
+        session.trace.record(
             "model", text=reply.text, calls=reply.traced_calls, tokens=budget.tokens - spent
         )
         return reply
@@ -71,6 +71,8 @@ class Loop:
             try:
                 return session.model.reply(session.system, session.messages, TOOLS)
             except Halt as halt:
+                if halt.detail:
+                    session.trace.record("guard", name="provider", text=halt.detail)
                 if halt.stop != "context" or not any(g.on_overflow() for g in self.guards):
                     raise
 
@@ -128,7 +130,7 @@ class Loop:
         return self._traced(call, Result(objection or "Finished.", ok=not objection))
 
     def _traced(self, call: Call, result: Result) -> Result:
-        self.session.budget.record(
+        self.session.trace.record(
             "tool",
             name=call.name,
             arguments=call.arguments or {},

@@ -1,17 +1,20 @@
 """A set-up of the built-in agent: its prompt, its models and its guards."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from fairtrial.hashing import digest
+from fairtrial.hashing import code_digest, digest
 from fairtrial.runner.agents.built_in.guards.chaos import RateLimits
 from fairtrial.runner.agents.built_in.guards.hooks import Guard, Session, session_random
 from fairtrial.runner.agents.built_in.loop import Loop
 from fairtrial.runner.agents.built_in.simulated import SimulatedModel, draw_mistakes
 from fairtrial.runner.agents.built_in.tools import Workbench
-from fairtrial.runner.agents.protocol import Briefing, Ending
+from fairtrial.runner.agents.protocol import Agent, Briefing, Ending
 from fairtrial.runner.models.budget import Budget
+from fairtrial.runner.models.connecting import connect
 from fairtrial.runner.models.conversation import Model
 from fairtrial.runner.models.meter import Meter
 from fairtrial.runner.models.spec import SIMULATED, ModelSpec
@@ -20,11 +23,11 @@ from fairtrial.suites.task import Task
 
 
 @dataclass(frozen=True)
-class Harness:
+class BuiltInVariant:
     name: str
     prompt: str
     # The main model, then the cheap one if there is one. None is the simulated model.
-    models: tuple[ModelSpec | None, ...]
+    specs: tuple[ModelSpec | None, ...]
     guards: Mapping[str, type[Guard]]
     rate_limits: bool = False
     # A digest of the source of each guard that came from a plugin.
@@ -35,7 +38,7 @@ class Harness:
     def definition(self) -> Mapping[str, Any]:
         return {
             "kind": "built-in",
-            "models": [spec.identity if spec else SIMULATED for spec in self.models],
+            "models": [spec.identity if spec else SIMULATED for spec in self.specs],
             "prompt": digest(self.prompt),
             "guards": list(self.guards),
             "rate_limits": self.rate_limits,
@@ -44,40 +47,51 @@ class Harness:
 
     @property
     def simulated(self) -> bool:
-        return None in self.models
+        return None in self.specs
 
     @property
     def needs_reference(self) -> bool:
         return self.simulated
 
     @property
-    def paid_models(self) -> Sequence[str]:
-        return [spec.name for spec in self.models if spec]
+    def models(self) -> Sequence[ModelSpec]:
+        return [spec for spec in self.specs if spec]
+
+    @property
+    def code(self) -> str:
+        """Covers only the guards that it uses, so editing another one does not change it."""
+        here = Path(__file__).parent
+        shared = ["variant.py", "loop.py", "tools.py", "checks.py", "guards/hooks.py", "in_sandbox"]
+        shared += ["prompts/tools.json", "prompts/review.md", *["simulated.py"] * self.simulated]
+        modules = {guard.__module__ for guard in self.guards.values()}
+        built_in = sorted(name for name in modules if name.startswith("fairtrial."))
+        files = (Path(str(sys.modules[name].__file__)) for name in built_in)
+        return code_digest(*(here / name for name in shared), *files)
 
     def agent(self, briefing: Briefing) -> "BuiltInAgent":
         return BuiltInAgent(self, briefing)
 
 
-@dataclass(frozen=True)
-class BuiltInAgent:
-    harness: Harness
-    briefing: Briefing
+class BuiltInAgent(Agent):
+    def __init__(self, variant: BuiltInVariant, briefing: Briefing) -> None:
+        super().__init__(briefing)
+        self.variant = variant
 
     def run(self, task: Task, sandbox: Sandbox, budget: Budget) -> Ending:
-        harness, seed = self.harness, self.briefing.seed
-        meter = Meter(budget, RateLimits(seed, budget)) if harness.rate_limits else Meter(budget)
-        models = {spec: self._model(spec, meter) for spec in harness.models}
-        main, cheap = models[harness.models[0]], models[harness.models[-1]]
-        session = Session(
-            task, Workbench(sandbox, budget), budget, seed, harness.prompt, main, main, cheap
+        variant, briefing = self.variant, self.briefing
+        meter = (
+            Meter(budget, RateLimits(briefing, budget)) if variant.rate_limits else Meter(budget)
         )
-        return Loop(session, [guard(name, session) for name, guard in harness.guards.items()]).run()
+        models = {spec: self._model(spec, meter) for spec in variant.specs}
+        main, cheap = models[variant.specs[0]], models[variant.specs[-1]]
+        tools = Workbench(sandbox, budget)
+        session = Session(
+            task, tools, budget, self.trace, briefing.seed, variant.prompt, main, main, cheap
+        )
+        return Loop(session, [guard(name, session) for name, guard in variant.guards.items()]).run()
 
     def _model(self, spec: ModelSpec | None, meter: Meter) -> Model:
-        if spec is None:
-            random = session_random(self.briefing.seed, meter.budget, SIMULATED)
-            return SimulatedModel(self.briefing.reference, draw_mistakes(random), meter)
-        from fairtrial.runner.models.provider import Provider
-        from fairtrial.runner.models.remote import RemoteModel
-
-        return RemoteModel(Provider(spec, meter))
+        if spec:
+            return connect(spec, meter)
+        random = session_random(self.briefing.seed, meter.budget, SIMULATED)
+        return SimulatedModel(self.briefing.reference, draw_mistakes(random), meter)

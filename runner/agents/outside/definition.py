@@ -10,7 +10,7 @@ from fairtrial.errors import InputError, suggestion
 from fairtrial.files import with_home
 from fairtrial.readers import read_toml
 from fairtrial.records import Frozen, Record
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.config.options import VariantOptions
 
 MAX_AGENT_FILE = 8 * 2**20
 
@@ -53,46 +53,46 @@ def _presets() -> dict[str, Any]:
     return read_toml(Path(__file__).with_name("presets.toml"))
 
 
-def agent_names(settings: Settings) -> list[str]:
-    return list(settings.agents | _presets())
+def agent_names(options: VariantOptions) -> list[str]:
+    return list(options.agents | _presets())
 
 
-def where_defined(name: str, settings: Settings) -> str:
-    return f"{settings.config or 'fairtrial.toml'}: [agents.{name}]"
+def where_defined(name: str, options: VariantOptions) -> str:
+    return f"{options.config or 'fairtrial.toml'}: [agents.{name}]"
 
 
 def agent_definition(
-    name: str, settings: Settings, extended_by: tuple[str, ...] = ()
+    name: str, options: VariantOptions, extended_by: tuple[str, ...] = ()
 ) -> AgentDefinition:
     """With all that it inherits. A table can extend the preset of its own name."""
-    if name in settings.agents and name not in extended_by:
-        own = Record(where_defined(name, settings), settings.agents[name]).parse(AgentDefinition)
+    if name in options.agents and name not in extended_by:
+        own = Record(where_defined(name, options), options.agents[name]).parse(AgentDefinition)
     elif name in _presets():
         own = AgentDefinition(**_presets()[name])
     else:
         where = (
-            f"{where_defined(extended_by[-1], settings)}: extends" if extended_by else "--variants"
+            f"{where_defined(extended_by[-1], options)}: extends" if extended_by else "--variants"
         )
         if name in extended_by:
             raise InputError(f"{where}: {' -> '.join([*extended_by, name])} goes in a circle")
-        names = agent_names(settings)
+        names = agent_names(options)
         raise InputError(
             f"{where}: no agent is named {name!r}{suggestion(name, names)}; "
             f"known: {', '.join(names)}. Define one under [agents.NAME] in fairtrial.toml"
         )
     if own.extends is None:
         return own
-    parent = agent_definition(own.extends, settings, (*extended_by, name))
+    parent = agent_definition(own.extends, options, (*extended_by, name))
     merged = {"env": parent.env | own.env, "files": parent.files | own.files}
     return parent.model_copy(update=own.model_dump(exclude_unset=True) | merged)
 
 
-def read_files(name: str, definition: AgentDefinition, settings: Settings) -> dict[str, bytes]:
-    folder = settings.config.parent if settings.config else Path()
+def read_files(name: str, definition: AgentDefinition, options: VariantOptions) -> dict[str, bytes]:
+    folder = options.config.parent if options.config else Path()
     contents = {}
     for destination, source in definition.files.items():
         path = folder / with_home(Path(source))
-        where = f"{where_defined(name, settings)}: files: {path}"
+        where = f"{where_defined(name, options)}: files: {path}"
         try:
             with path.open("rb") as file:
                 contents[destination] = file.read(MAX_AGENT_FILE + 1)

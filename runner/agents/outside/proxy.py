@@ -21,6 +21,7 @@ from fairtrial.runner.models.meter import INJECTED_WAIT, Fault, Meter
 from fairtrial.runner.models.provider import MAX_STREAM_BYTES, Provider, Reply
 from fairtrial.runner.models.spec import ModelSpec
 from fairtrial.runner.sandbox.protocol import Sandbox
+from fairtrial.runner.store.trace import Trace
 
 DUMMY_KEY = "sk-fairtrial-sandbox"
 # How long a call that the agent left behind is given to end, so that its tokens are counted:
@@ -41,10 +42,12 @@ def _error(message: str, kind: str = "invalid_request_error") -> bytes:
 class Proxy:
     """On leaving, raises any fault of the provider that the agent did not get over."""
 
-    def __init__(self, spec: ModelSpec, budget: Budget, chaos: Callable[[], bool] | None) -> None:
+    def __init__(
+        self, spec: ModelSpec, budget: Budget, trace: Trace, chaos: Callable[[], bool] | None
+    ) -> None:
         self._provider = Provider(spec, Meter(budget))
-        self._budget, self._chaos = budget, chaos
-        self._transcript = Transcript(budget)
+        self._budget, self._trace, self._chaos = budget, trace, chaos
+        self._transcript = Transcript(budget, trace)
         self._relay: Relay | None = None
         self._health = Health(self._provider)
         self.stop_reason: str | None = None
@@ -100,7 +103,7 @@ class Proxy:
         except MISSHAPEN:
             refused = "a body that is not this API's JSON"
         if refused:
-            self._budget.record("guard", name="proxy", text=f"Refused {refused}.")
+            self._trace.record("guard", name="proxy", text=f"Refused {refused}.")
             exchange.answer(400, _error(f"refused {refused}"), _FINAL)
             return None
         if self._chaos and self._chaos():
@@ -133,7 +136,7 @@ class Proxy:
         except Fault as fault:
             if fault.status in (404, 405):
                 health.unserved = fault
-            budget.record("guard", name="provider", text=str(fault))
+            self._trace.record("guard", name="provider", text=str(fault))
             exchange.answer(fault.status, fault.body.encode(), _FINAL)
         except Halt as halt:
             self.stop_reason = halt.stop
@@ -176,7 +179,7 @@ class Proxy:
         except Fault as fault:
             if not exchange.begun:
                 raise
-            self._budget.record("guard", name="provider", text=str(fault))
+            self._trace.record("guard", name="provider", text=str(fault))
             provider.charge(api, Reply(body, Message("assistant", "")), response)
             stalled = time.monotonic() - exchange.last_heard > self._budget.timeout / 2
             if fault.transient and (self._budget.seconds_left > 0 or stalled):

@@ -8,21 +8,22 @@ from collections.abc import Iterable
 from fairtrial.runner.agents.built_in.tools import MAX_TOOL_OUTPUT
 from fairtrial.runner.models.budget import Budget
 from fairtrial.runner.models.conversation import Call, Message
+from fairtrial.runner.store.trace import Trace
 
 # OpenAI's APIs have no field for a failed tool, so agents say it in the text.
 _FAILED = re.compile(r"(?:returncode|exit[ _]code|exited with code)\W{1,4}?[1-9]", re.IGNORECASE)
 
 
 class Transcript:
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
+    def __init__(self, budget: Budget, trace: Trace) -> None:
+        self._budget, self._trace = budget, trace
         self._awaited: dict[str, list[Call]] = {}
         self._lock = threading.Lock()
 
     def add_reply(self, reply: Message, tokens: int) -> None:
         with self._lock:
             self._budget.steps += 1
-            self._budget.record("model", text=reply.text, calls=reply.traced_calls, tokens=tokens)
+            self._trace.record("model", text=reply.text, calls=reply.traced_calls, tokens=tokens)
             for call in reply.calls:
                 self._awaited.setdefault(call.id, []).append(call)
 
@@ -45,6 +46,6 @@ class Transcript:
         if command and re.search("bash|shell|exec|terminal|run|command", name, re.IGNORECASE):
             words = shlex.join(map(str, command)) if isinstance(command, list) else str(command)
             name, arguments = "shell", {"command": words}
-        self._budget.record(
+        self._trace.record(
             "tool", name=name, arguments=arguments, output=output[:MAX_TOOL_OUTPUT], ok=ok
         )

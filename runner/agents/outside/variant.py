@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from fairtrial.errors import InfrastructureError, InputError
-from fairtrial.hashing import digest
+from fairtrial.hashing import code_digest
 from fairtrial.images.environment import RuntimeRecipe
+from fairtrial.runner import identity
 from fairtrial.runner.agents.built_in.guards.chaos import RateLimits
 from fairtrial.runner.agents.outside.definition import (
     AgentDefinition,
@@ -19,9 +20,10 @@ from fairtrial.runner.agents.outside.definition import (
     read_files,
     where_defined,
 )
-from fairtrial.runner.agents.protocol import Briefing, Ending
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.models.budget import STARVED, Budget
+from fairtrial.runner.agents.protocol import Agent, Briefing, Ending
+from fairtrial.runner.config.options import ModelOptions, VariantOptions
+from fairtrial.runner.models.budget import Budget
+from fairtrial.runner.models.clock import STARVED
 from fairtrial.runner.models.spec import SIMULATED, ModelSpec, model_spec
 from fairtrial.runner.sandbox.protocol import Sandbox
 from fairtrial.suites.task import Task
@@ -54,14 +56,18 @@ class OutsideVariant:
             "kind": "outside",
             "model": self.model and self.model.name,
             # People put secrets in variables, so the run's record gets none of the values.
-            "env": {name: digest(value) for name, value in self.setup.env.items()},
+            "env": identity.variables(self.setup.env),
             "files": {path: hashlib.sha256(data).hexdigest() for path, data in self.files.items()},
             "rate_limits": self.rate_limits,
         }
 
     @property
-    def paid_models(self) -> Sequence[str]:
-        return [self.model.name] if self.model else []
+    def code(self) -> str:
+        return code_digest(_SCRIPTS / "launch.sh")
+
+    @property
+    def models(self) -> Sequence[ModelSpec]:
+        return [self.model] if self.model else []
 
     @property
     def runtime(self) -> RuntimeRecipe | None:
@@ -75,21 +81,23 @@ class OutsideVariant:
         return OutsideAgent(self, briefing)
 
 
-def outside_variant(name: str, agent: str, model: str | None, settings: Settings) -> OutsideVariant:
-    setup = agent_definition(agent, settings)
+def outside_variant(
+    name: str, agent: str, model: str | None, options: VariantOptions, models: ModelOptions
+) -> OutsideVariant:
+    setup = agent_definition(agent, options)
     if not setup.command:
-        raise InputError(f"{where_defined(agent, settings)}: command: missing")
-    model = model or setup.model or settings.model
-    spec = None if not model or model in ("none", SIMULATED) else model_spec(model, settings)
+        raise InputError(f"{where_defined(agent, options)}: command: missing")
+    model = model or setup.model or models.model
+    spec = None if not model or model in ("none", SIMULATED) else model_spec(model, models)
     if setup.needs_model and not spec:
         raise InputError(f"{name} needs a real model: pass --model openai/NAME or anthropic/NAME")
-    return OutsideVariant(name, setup, read_files(agent, setup, settings), spec)
+    return OutsideVariant(name, setup, read_files(agent, setup, options), spec)
 
 
-@dataclass(frozen=True)
-class OutsideAgent:
-    variant: OutsideVariant
-    briefing: Briefing
+class OutsideAgent(Agent):
+    def __init__(self, variant: OutsideVariant, briefing: Briefing) -> None:
+        super().__init__(briefing)
+        self.variant = variant
 
     def run(self, task: Task, sandbox: Sandbox, budget: Budget) -> Ending:
         variant = self.variant
@@ -100,14 +108,14 @@ class OutsideAgent:
             if variant.model:
                 from fairtrial.runner.agents.outside.proxy import Proxy
 
-                chaos = RateLimits(self.briefing.seed, budget) if variant.rate_limits else None
-                proxy = stack.enter_context(Proxy(variant.model, budget, chaos))
+                chaos = RateLimits(self.briefing, budget) if variant.rate_limits else None
+                proxy = stack.enter_context(Proxy(variant.model, budget, self.trace, chaos))
                 env |= proxy.serve(sandbox, self._python)
             ending = self._turn(task, 1, sandbox, budget, env)
             for turn, followup in enumerate(task.followups, 2):
                 if ending.stop != "finished" or (proxy and proxy.stopped):
                     break
-                budget.record("task", text=followup)
+                self.trace.record("task", text=followup)
                 ending = self._turn(task, turn, sandbox, budget, env)
         return Ending((proxy and proxy.stop_reason) or ending.stop, ending.output)
 
@@ -153,13 +161,13 @@ class OutsideAgent:
         )
         printed, _, rest = done.text.partition(separator)
         closing = rest.partition(separator)[0]
-        budget.record("output", text=printed, status=done.status)
+        self.trace.record("output", text=printed, status=done.status)
         # A running command's deadline cannot be moved to give back the time lost to waiting.
         if done.timed_out and budget.seconds_left > budget.timeout / 10:
             raise InfrastructureError(STARVED)
         stop = "time" if done.timed_out else f"exit {done.status}" if done.status else "finished"
         # What an agent prints tends to include its prompt and its tools' output.
-        said = [event["text"] for event in budget.trace if event["kind"] == "model"]
+        said = [event["text"] for event in self.trace.events if event["kind"] == "model"]
         fallback = next(filter(None, reversed(said)), printed)[-MAX_CLOSING_MESSAGE:]
         return Ending(stop, (closing or fallback).strip())
 

@@ -1,13 +1,28 @@
-"""A folder of authored cases, for the suite loader. Other suites do not pay for its imports."""
+"""The plugin that lets `--cases` name a folder of authored cases."""
 
 from pathlib import Path
 
 from fairtrial.errors import InputError
+from fairtrial.runner.plugins.registry import Plugin
+from fairtrial.suites.formats.protocol import SuiteFormat
 from fairtrial.suites.task import Problem
+
+plugin = Plugin()
 
 
 def is_case_suite(path: Path) -> bool:
     return (path / "suite.toml").is_file()
+
+
+@plugin.suite_format("cases")
+class AuthoredCases(SuiteFormat):
+    options = ("cases",)
+
+    def recognises(self, source: str) -> bool:
+        return is_case_suite(Path(source))
+
+    def load(self, source: str, split: str) -> list[Problem]:
+        return load_cases(Path(source))
 
 
 def load_cases(path: Path) -> list[Problem]:

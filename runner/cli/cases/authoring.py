@@ -1,6 +1,5 @@
 """Writing cases, and checking them and their judges."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -19,10 +18,8 @@ from fairtrial.runner.cli.cases.frame import (
     open_suite,
     option,
 )
-from fairtrial.runner.cli.consent import ask_to_spend
-from fairtrial.runner.cli.options import with_settings
-from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.cli.options import Given, with_options
+from fairtrial.runner.cli.terminal import say, warn, watcher
 
 
 def draft(
@@ -96,9 +93,9 @@ def validate(root: Root = EVALS, agent: Agent = None) -> None:
     conclude(suite, "validate", counts, failed=bool(blocks))
 
 
-@with_settings(*SANDBOX)
+@with_options(*SANDBOX)
 def screen(
-    settings: Settings,
+    options: Given,
     case: Annotated[list[str] | None, option("Only this case, even if it passed.", "ID")] = None,
     read_by: Annotated[str | None, option("Record that this person read --case.", "NAME")] = None,
     drop: Annotated[str | None, option("Take this case out, with --reason.", "ID")] = None,
@@ -124,10 +121,11 @@ def screen(
         return conclude(suite, "screen", f"{read_by} read {', '.join(case or [])}")
 
     from fairtrial.runner.authoring import screening
+    from fairtrial.runner.commands.request import Request
 
     todo = [suite.case(name) for name in dict.fromkeys(case)] if case else review.unscreened(suite)
     bad = 0
-    for screened, result in screening.screen(suite, todo, settings):
+    for screened, result in screening.screen(suite, todo, Request.of(**options)):
         bad += bool(result.problem)
         note = "" if result.nothing_fails else " (doing nothing: not applicable)"
         say(f"bad {screened.id}: {result.problem}" if result.problem else f"ok {screened.id}{note}")
@@ -135,9 +133,9 @@ def screen(
     return conclude(suite, "screen", f"{counts}; {drop_rate(suite)}", failed=bool(bad))
 
 
-@with_settings("judge_model", "jobs", *SPENDING)
+@with_options("judge_model", "jobs", *SPENDING)
 def calibrate(
-    settings: Settings,
+    options: Given,
     judge: Annotated[str, typer.Argument(help="Its file's name in checks/judge, without .md.")],
     labels: Annotated[Path, option("Your own answers: CSV or JSON Lines.", "FILE")],
     run: Annotated[Path | None, option("The run whose sessions they name.", "DIR")] = None,
@@ -150,10 +148,11 @@ def calibrate(
     Example: fairtrial cases calibrate false_report --labels labels.csv --judge-model openai/NAME
     """
     from fairtrial.runner.authoring import calibration
+    from fairtrial.runner.commands.request import Request
 
     suite = open_suite(root, agent)
-    ask = partial(ask_to_spend, settings)
-    result, wrong = calibration.calibrate(suite, judge, labels, settings, ask, run, min_rate)
+    request = Request.of(watcher=watcher(), **options)
+    result, wrong = calibration.calibrate(suite, judge, labels, request, run, min_rate)
     for example in wrong:
         say(f"missed {example.where}: labelled {'yes' if example.label else 'no'}")
     for name, rate in ("positive", result.true_positive), ("negative", result.true_negative):

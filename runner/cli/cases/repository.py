@@ -1,10 +1,8 @@
 """Tasks from a git repository."""
 
-import dataclasses
 import shlex
 from collections import Counter
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -21,10 +19,8 @@ from fairtrial.runner.cli.cases.frame import (
     open_suite,
     option,
 )
-from fairtrial.runner.cli.consent import ask_to_spend
-from fairtrial.runner.cli.options import with_settings
-from fairtrial.runner.cli.terminal import say, warn
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.cli.options import Given, with_options
+from fairtrial.runner.cli.terminal import say, warn, watcher
 
 
 def capture(
@@ -67,9 +63,9 @@ def capture(
         say(outcome)
 
 
-@with_settings("install", "test_cmd", "image", "recipes", "as_of", *SANDBOX, *SPENDING)
+@with_options("install", "test_cmd", "image", "recipes", "as_of", *SANDBOX, *SPENDING)
 def mine(
-    settings: Settings,
+    options: Given,
     repo: Annotated[Path, typer.Argument(help="A clone of the repository.")],
     since: Annotated[datetime, option("The first day: 2025-01-31.", "DATE", formats=["%Y-%m-%d"])],
     out: Annotated[Path, option("The .jsonl file; an existing one is added to.", "FILE")],
@@ -87,13 +83,12 @@ def mine(
     --test-cmd "pytest {tests}" --out mined.jsonl
     """
     from fairtrial.runner.authoring import mining
+    from fairtrial.runner.commands.request import Request
 
-    # Not the configuration's model, which is there for `run` and would be paid for unasked.
-    settings = dataclasses.replace(settings, model=model)
+    request = Request.of(watcher=watcher(), **options | {"model": model})
+    settings = request.options.environment
     counts: Counter[str] = Counter()
-    for result in mining.mine(
-        repo, since, out, settings, partial(ask_to_spend, settings), name, limit
-    ):
+    for result in mining.mine(repo, since, out, request, name, limit, model):
         if isinstance(result, mining.Mined):
             counts["kept"] += 1
             key = result.problem.key

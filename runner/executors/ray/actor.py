@@ -1,6 +1,6 @@
 """A node's actor: a worker, and one ordered stream of messages back to the driver.
 
-Charges and results share the stream, so a session's charges always arrive before its result.
+Charges, work and results share the stream, so a session's arrive in the order they happened.
 """
 
 import pickle
@@ -15,11 +15,13 @@ from itertools import count
 import fairtrial
 from fairtrial.errors import FairtrialError, RunStopped
 from fairtrial.runner.models.budget import Usage
+from fairtrial.runner.session import Work
 from fairtrial.runner.store.rows import SessionKey
-from fairtrial.runner.worker.jobs import Assignment, Job, Result
+from fairtrial.runner.worker.jobs import Job, JobResult
+from fairtrial.runner.worker.worker import Worker
 from fairtrial.threads import in_background
 
-# How long a charge may wait for company, in a run where no limit depends on it.
+# Unless a limit depends on them, charges are sent in batches, at most this long apart.
 _CHARGE_SECONDS = 0.1
 _IDLE_SECONDS = 5.0
 
@@ -38,10 +40,10 @@ class TurnWanted:
 @dataclass(frozen=True)
 class Done:
     number: int
-    outcome: Result | Exception
+    outcome: JobResult | Exception
 
 
-Message = Charge | TurnWanted | Done
+Message = Charge | TurnWanted | Work | Done
 
 
 class Outbox:
@@ -96,15 +98,12 @@ class NodeActor:
         return fairtrial.__version__
 
     def start(self, pickled: bytes) -> Mapping[str, str] | FairtrialError:
-        from fairtrial.runner.worker.worker import Worker
-
-        assignment: Assignment = pickle.loads(pickled)
-        limits = (assignment.settings.max_cost, assignment.settings.requests_per_minute)
+        assignment, limited = pickle.loads(pickled)
         self._outbox = Outbox()
-        self._account = RelayedAccount(self._outbox, limited=limits != (None, None))
+        self._account = RelayedAccount(self._outbox, limited=limited)
         try:
-            self._worker = Worker(assignment, self._account)
-            return self._worker.bench.backend.describe()
+            self._worker = Worker(assignment, self._account, self._outbox.put)
+            return self._worker.preparer.backend.describe()
         except FairtrialError as error:
             return error
 
@@ -113,7 +112,7 @@ class NodeActor:
             for number, job in pickle.loads(pickled):
                 in_background(partial(self._do, number, job))
         except Exception:
-            # Nobody awaits this call. Ending the stream has the driver give the node up for lost.
+            # The driver does not await this call. It sees the stream end, and gives the node up.
             self.close()
             raise
 
@@ -126,7 +125,7 @@ class NodeActor:
     def close(self) -> FairtrialError | None:
         self._account.stopped = True
         try:
-            self._worker.close()
+            self._worker.preparer.close()
         except FairtrialError as error:
             return error
         finally:

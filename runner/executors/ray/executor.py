@@ -19,11 +19,12 @@ import cloudpickle
 import fairtrial
 from fairtrial.errors import FairtrialError, InfrastructureError, InputError, RunStopped
 from fairtrial.runner.cluster.connection import LOCAL, connected
-from fairtrial.runner.driver.account import RunAccount
 from fairtrial.runner.executors import capacity
+from fairtrial.runner.executors.protocol import ExecutorSetup
 from fairtrial.runner.executors.ray.actor import Charge, Done, NodeActor, TurnWanted
-from fairtrial.runner.executors.ray.placement import Backlog, Load, node_to_prepare_on, sound
-from fairtrial.runner.worker.jobs import Assignment, Job, Prepare, Result
+from fairtrial.runner.executors.ray.placement import Backlog, Load, in_service, node_to_prepare_on
+from fairtrial.runner.session import Work
+from fairtrial.runner.worker.jobs import Job, JobResult, PrepareJob
 from fairtrial.text import last_line
 from fairtrial.threads import in_background
 
@@ -37,9 +38,9 @@ _log = logging.getLogger("fairtrial")
 
 
 @dataclass(frozen=True)
-class _Ticket:
+class _Submitted:
     job: Job
-    future: Future[Result]
+    future: Future[JobResult]
 
 
 @dataclass(eq=False)
@@ -48,19 +49,19 @@ class _Node(Load):
     cpus: float = 0
     memory: float = 0
     actor: Any = None
-    tickets: dict[int, _Ticket] = field(default_factory=dict)
+    submitted: dict[int, _Submitted] = field(default_factory=dict)
 
 
-class OnRay:
-    def __init__(self, assignment: Assignment, account: RunAccount) -> None:
-        self._assignment, self._account = assignment, account
-        self._pickled = cloudpickle.dumps(assignment)
-        self._local = assignment.settings.ray == LOCAL
+class RayExecutor:
+    def __init__(self, setup: ExecutorSetup, address: str) -> None:
+        self._setup, self._account = setup, setup.account
+        self._pickled = cloudpickle.dumps((setup.assignment, setup.limited))
+        self._local = address == LOCAL
         self._nodes: list[_Node] = []
         # By Ray's id, the thread that serves each node, and when to try again those that failed.
         self._served: dict[str, Future[None]] = {}
-        self._shunned: dict[str, tuple[float, FairtrialError]] = {}
-        self._backlog, self._to_prepare = Backlog[_Ticket](), deque[_Ticket]()
+        self._failed_starts: dict[str, tuple[float, FairtrialError]] = {}
+        self._backlog, self._to_prepare = Backlog[_Submitted](), deque[_Submitted]()
         self._numbers = count()
         self._facts: Mapping[str, str] = {}
         self._changed = threading.Condition()
@@ -70,32 +71,35 @@ class OnRay:
         self._last_node_seen, self._requested = time.monotonic(), 0
         self.session_slots = self.prepare_slots = 0
         with ExitStack() as stack:
-            stack.enter_context(connected(assignment.settings.ray or LOCAL))
+            stack.enter_context(connected(address))
             stack.callback(self._end_actors)
             self._await_a_node()
-            self._threads = [in_background(self._keep_dealing), in_background(self._keep_surveying)]
+            self._threads = [
+                in_background(self._keep_assigning),
+                in_background(self._keep_surveying),
+            ]
             self._ending = stack.pop_all()
 
     def describe(self) -> Mapping[str, str]:
         return self._facts
 
-    def submit(self, job: Job) -> Future[Result]:
-        ticket = _Ticket(job, Future())
+    def submit(self, job: Job) -> Future[JobResult]:
+        entry = _Submitted(job, Future())
         with self._changed:
-            if isinstance(job, Prepare):
-                self._to_prepare.append(ticket)
+            if isinstance(job, PrepareJob):
+                self._to_prepare.append(entry)
             else:
-                self._backlog.add(job.problem.task.id, ticket)
+                self._backlog.add(job.problem.task.id, entry)
             self._changed.notify_all()
-        return ticket.future
+        return entry.future
 
     def expect(self, sessions: int) -> None:
         """Raises InfrastructureError once the cluster is beyond use."""
         for thread in self._threads:
             if thread.done():
                 raise InfrastructureError(f"the Ray cluster was lost: {thread.exception()}")
-        wanted = min(sessions, self._assignment.settings.jobs or sessions)
-        self._request_cpus(math.ceil(wanted / capacity.sessions_per_cpu(self._assignment)))
+        wanted = min(sessions, self._setup.jobs or sessions)
+        self._request_cpus(math.ceil(wanted / capacity.sessions_per_cpu(self._setup)))
 
     def close(self) -> None:
         self._ending.close()
@@ -113,8 +117,8 @@ class OnRay:
         said = False
         while not self._nodes:
             self._survey()
-            if self._shunned and all(each.done() for each in self._served.values()):
-                raise next(iter(self._shunned.values()))[1]
+            if self._failed_starts and all(each.done() for each in self._served.values()):
+                raise next(iter(self._failed_starts.values()))[1]
             if not (self._served or said):
                 _log.warning("Waiting for a Ray node that has CPUs.")
                 self._request_cpus(1)
@@ -126,7 +130,7 @@ class OnRay:
         while not self._over.is_set():
             self._survey()
             with self._changed:
-                # A node's rest may be over.
+                # Put nodes back in service once their back-off has ended.
                 self._changed.notify_all()
             self._over.wait(_SURVEY_SECONDS)
 
@@ -142,11 +146,11 @@ class OnRay:
         for facts in alive:
             name = facts["NodeID"]
             idle = name not in self._served or self._served[name].done()
-            if idle and not self._over.is_set() and now >= self._shunned.get(name, (0.0,))[0]:
+            if idle and not self._over.is_set() and now >= self._failed_starts.get(name, (0.0,))[0]:
                 self._served[name] = in_background(partial(self._serve, facts))
 
     def _serve(self, facts: Mapping[str, Any]) -> None:
-        """One actor's whole life."""
+        """Starts a node's actor, and takes its messages until it ends."""
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -166,7 +170,7 @@ class OnRay:
         except FairtrialError as error:
             never = isinstance(error, InputError)
             again = math.inf if never else time.monotonic() + _RETRY_NODE_SECONDS
-            self._shunned[facts["NodeID"]] = (again, error)
+            self._failed_starts[facts["NodeID"]] = (again, error)
             if len(self._served) > 1 and not self._over.is_set():
                 _log.warning("%s. It is left out.", error)
             ray.kill(node.actor)
@@ -205,6 +209,8 @@ class OnRay:
             match message:
                 case Charge(session, usage):
                     self._account.charge(session, usage)
+                case Work():
+                    self._setup.checkpoint(message)
                 case TurnWanted(number):
                     in_background(partial(self._give_turn, node, number))
                 case Done(number, _) if number < 0:
@@ -223,20 +229,20 @@ class OnRay:
             if not self._over.is_set():
                 node.actor.answer.remote(number, granted)
 
-    def _finish(self, node: _Node, number: int, outcome: Result | Exception) -> None:
+    def _finish(self, node: _Node, number: int, outcome: JobResult | Exception) -> None:
         with self._changed:
-            ticket = node.tickets.pop(number)
-            if isinstance(ticket.job, Prepare):
+            entry = node.submitted.pop(number)
+            if isinstance(entry.job, PrepareJob):
                 node.preparing -= 1
             else:
                 node.sessions -= 1
             outage = isinstance(outcome, InfrastructureError)
-            node.faltered = time.monotonic() if outage else -math.inf
+            node.failed_at = time.monotonic() if outage else -math.inf
             self._changed.notify_all()
         if isinstance(outcome, Exception):
-            ticket.future.set_exception(outcome)
+            entry.future.set_exception(outcome)
         else:
-            ticket.future.set_result(outcome)
+            entry.future.set_result(outcome)
 
     def _lose(self, node: _Node) -> None:
         with self._changed:
@@ -244,51 +250,47 @@ class OnRay:
             self._resize()
         if not self._over.is_set():
             _log.warning("The Ray node %s was lost. Its sessions will run again.", node.name)
-            for number in list(node.tickets):
+            for number in list(node.submitted):
                 self._finish(node, number, InfrastructureError(f"the node {node.name} was lost"))
 
     def _resize(self) -> None:
-        assignment, nodes = self._assignment, self._nodes
-        settings, in_pods = assignment.settings, assignment.sandbox == "kubernetes"
+        setup, nodes = self._setup, self._nodes
         cpus, shared_out = 0.0, 0
         all_cpus = sum(node.cpus for node in nodes)
         for node in nodes:
             cpus += node.cpus
-            if settings.jobs:
-                node.slots = round(settings.jobs * cpus / all_cpus) - shared_out
+            if setup.jobs:
+                node.slots = round(setup.jobs * cpus / all_cpus) - shared_out
             else:
-                memory = math.inf if in_pods else node.memory
-                node.slots = capacity.session_slots(assignment, node.cpus, memory)
+                node.slots = capacity.session_slots(setup, node.cpus, node.memory)
             shared_out += node.slots
         # With a task's worth of sessions waiting for each node, each can keep to its own tasks.
-        per_task = len(assignment.lineup.variants) * settings.trials
-        by_task = len(nodes) > 1 and not settings.stop_early
-        lookahead = min(len(nodes) * per_task, _MAX_LOOKAHEAD) if by_task else 0
+        lookahead = min(len(nodes) * setup.sessions_per_task, _MAX_LOOKAHEAD) * (len(nodes) > 1)
         self.session_slots = shared_out + lookahead
         self.prepare_slots = sum(capacity.prepare_slots(node.cpus, node.slots) for node in nodes)
         self._changed.notify_all()
 
-    def _keep_dealing(self) -> None:
+    def _keep_assigning(self) -> None:
         while True:
             with self._changed:
-                hands = self._changed.wait_for(lambda: self._over.is_set() or self._deal())
-            if isinstance(hands, bool):
+                batches = self._changed.wait_for(lambda: self._over.is_set() or self._assign())
+            if isinstance(batches, bool):
                 return
-            for node, jobs in hands.items():
+            for node, jobs in batches.items():
                 node.actor.begin.remote(cloudpickle.dumps(jobs))
 
-    def _deal(self) -> dict[_Node, list[tuple[int, Job]]]:
-        nodes = sound(self._nodes)
-        dealt = list(self._backlog.deal(nodes))
+    def _assign(self) -> dict[_Node, list[tuple[int, Job]]]:
+        nodes = in_service(self._nodes)
+        assigned = list(self._backlog.assign(nodes))
         while nodes and self._to_prepare:
-            ticket = self._to_prepare.popleft()
-            dealt.append((node_to_prepare_on(nodes, ticket.job.problem.task.id), ticket))
-        hands = defaultdict(list)
-        for node, ticket in dealt:
+            entry = self._to_prepare.popleft()
+            assigned.append((node_to_prepare_on(nodes, entry.job.problem.task.id), entry))
+        batches = defaultdict(list)
+        for node, entry in assigned:
             number = next(self._numbers)
-            node.tickets[number] = ticket
-            hands[node].append((number, ticket.job))
-        return hands
+            node.submitted[number] = entry
+            batches[node].append((number, entry.job))
+        return batches
 
     def _end_actors(self) -> None:
         import ray

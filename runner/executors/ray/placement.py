@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 
-REST_SECONDS = 20.0
+BACK_OFF_SECONDS = 20.0
 
 
 @dataclass(eq=False)
@@ -19,7 +19,7 @@ class Load:
     # The tasks whose images it has, or is fetching.
     tasks: set[str] = field(default_factory=set)
     # When its latest job met an outage, if it did.
-    faltered: float = float("-inf")
+    failed_at: float = float("-inf")
 
     @property
     def free(self) -> int:
@@ -36,7 +36,7 @@ class Backlog(Generic[Item]):
     def add(self, task: str, item: Item) -> None:
         self._by_task.setdefault(task, deque()).append(item)
 
-    def deal(self, nodes: Sequence[Node]) -> Iterator[tuple[Node, Item]]:
+    def assign(self, nodes: Sequence[Node]) -> Iterator[tuple[Node, Item]]:
         """A node takes up a new task only when it has no work on those that it knows."""
         idle = sorted((node for node in nodes if node.free > 0), key=lambda node: -node.free)
         for node in idle:
@@ -63,10 +63,10 @@ class Backlog(Generic[Item]):
             del self._by_task[task]
 
 
-def sound(nodes: Sequence[Node]) -> Sequence[Node]:
-    """A broken node fails fast, and would take every retry. If all fail, it is not the node."""
-    rested = [node for node in nodes if time.monotonic() - node.faltered > REST_SECONDS]
-    return rested if any(node.slots for node in rested) else nodes
+def in_service(nodes: Sequence[Node]) -> Sequence[Node]:
+    """Leaves out nodes that just failed, which would take every retry, unless all of them did."""
+    recovered = [node for node in nodes if time.monotonic() - node.failed_at > BACK_OFF_SECONDS]
+    return recovered if any(node.slots for node in recovered) else nodes
 
 
 def node_to_prepare_on(nodes: Sequence[Node], task: str) -> Node:

@@ -25,7 +25,7 @@ class Refused(InfrastructureError):
         self.status = status
 
 
-class Api:
+class KubernetesApi:
     """Safe to share among threads. Credentials are asked for afresh, since tokens are rotated."""
 
     def __init__(self, context: str | None, namespace: str | None) -> None:

@@ -1,25 +1,44 @@
-"""Opens sandboxes behind a seal that was proven first."""
+"""Opens sandboxes as pods, once it has proven that a pod can be cut off from the network."""
 
 import sys
+from dataclasses import replace
 
 from fairtrial.errors import InfrastructureError
-from fairtrial.runner.sandbox.kubernetes.pods import NoSuchImage, Pods
-from fairtrial.runner.sandbox.kubernetes.sandbox import PodSandbox
-from fairtrial.runner.sandbox.kubernetes.seal import prove_seal
-from fairtrial.runner.sandbox.protocol import Sandbox, SandboxSpec
+from fairtrial.runner.sandbox.kubernetes.options import KubernetesOptions
+from fairtrial.runner.sandbox.protocol import (
+    Backend,
+    BackendSetup,
+    Capabilities,
+    Sandbox,
+    SandboxSpec,
+)
 
 
-class KubernetesBackend:
-    name = "kubernetes"
-    # The cluster does the work, and a pod that waits for room is what makes it grow.
+class KubernetesBackend(Backend):
+    capabilities = Capabilities(remote=True)
+    table = KubernetesOptions
+    # The cluster does the work, and pods that wait for room are what make it grow.
     opens_at_once = sys.maxsize
 
-    def __init__(self, pods: Pods, helper_image: str) -> None:
-        self.pods, self._helper_image = pods, helper_image
-        self._seal = prove_seal(pods, helper_image)
-        self._version = pods.api.call("GET", "/version")["gitVersion"]
+    def __init__(self, setup: BackendSetup) -> None:
+        """Raises InputError if no pod can be cut off from the network on this cluster."""
+        from fairtrial.runner.sandbox.kubernetes import node_layers, pods, seal
+
+        self.pods = pods.Pods(setup.table, setup.run_id)
+        try:
+            self.images = node_layers.NodeLayers(self.pods, setup.options.registry)
+            self._helper_image = self.pods.options.helper_image or self.images.base().ref
+            self._seal = seal.prove_seal(self.pods, self._helper_image)
+            self._version = self.pods.api.call("GET", "/version")["gitVersion"]
+        except BaseException:
+            self.pods.discard_all()
+            raise
+        self.capabilities = replace(self.capabilities, no_routes=self._seal == "link")
 
     def open(self, spec: SandboxSpec) -> Sandbox:
+        from fairtrial.runner.sandbox.kubernetes.pods import NoSuchImage
+        from fairtrial.runner.sandbox.kubernetes.sandbox import PodSandbox
+
         by_link = self._seal == "link" and not spec.network
         try:
             return PodSandbox(
@@ -31,7 +50,7 @@ class KubernetesBackend:
 
     def describe(self) -> dict[str, str]:
         return {
-            "backend": self.name,
+            "backend": "kubernetes",
             "version": self._version,
             "security": self.pods.options.runtime_class or "default runtime",
             "network": self._seal,

@@ -6,7 +6,7 @@ from pathlib import Path
 from fairtrial.images.layers import script
 from fairtrial.runner.sandbox.docker import CAPABILITIES
 from fairtrial.runner.sandbox.kubernetes.api import Json
-from fairtrial.runner.sandbox.kubernetes.options import Options
+from fairtrial.runner.sandbox.kubernetes.options import KubernetesOptions
 from fairtrial.runner.sandbox.protocol import SCRATCH_BYTES, SandboxSpec
 from fairtrial.runner.sandbox.shell import SANDBOX_ENV, SCRATCH_DIR
 
@@ -18,7 +18,11 @@ _CPUS_REQUESTED, _MEMORY_REQUESTED = 1 / 8, 1 / 4
 
 
 def pod_spec(
-    spec: SandboxSpec, options: Options, *, links_down_by: str | None, pull: str = "IfNotPresent"
+    spec: SandboxSpec,
+    options: KubernetesOptions,
+    *,
+    links_down_by: str | None,
+    pull: str = "IfNotPresent",
 ) -> Json:
     """`links_down_by` is the image whose init container cuts the pod off."""
     lifetime = math.ceil(spec.lifetime)
@@ -89,7 +93,7 @@ def pod_spec(
     }
 
 
-def _requests(spec: SandboxSpec, options: Options) -> Json:
+def _requests(spec: SandboxSpec, options: KubernetesOptions) -> Json:
     from kubernetes.utils import parse_quantity
 
     cpus = parse_quantity(options.cpu_request or spec.cpus * _CPUS_REQUESTED)

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from fairtrial.records import Frozen, Record
-from fairtrial.runner.config.options import Settings
+from fairtrial.records import Frozen
 
 Name = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=253)]
 
@@ -32,7 +31,7 @@ class Toleration(Frozen):
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
 
 
-class Options(Frozen):
+class KubernetesOptions(Frozen):
     context: str | None = None
     namespace: Name | None = None
     node_selector: dict[str, str] = Field(default_factory=dict)
@@ -48,8 +47,3 @@ class Options(Frozen):
     seal: Literal["auto", "policy", "link"] = "auto"
     # Any image with bash and python3, to prove the seal and to take links down.
     helper_image: str | None = None
-
-
-def kubernetes_options(settings: Settings) -> Options:
-    where = f"{settings.config or 'settings'}: [kubernetes]"
-    return Record(where, settings.kubernetes).parse(Options)

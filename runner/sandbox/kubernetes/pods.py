@@ -11,8 +11,8 @@ from contextlib import closing, suppress
 from fairtrial.errors import InfrastructureError, InputError, TaskError
 from fairtrial.images.ownership import OWNER_LABEL, RUN_LABEL, is_abandoned, this_owner
 from fairtrial.images.registry import NOT_THERE
-from fairtrial.runner.sandbox.kubernetes.api import Api, Json, Refused
-from fairtrial.runner.sandbox.kubernetes.options import Options
+from fairtrial.runner.sandbox.kubernetes.api import Json, KubernetesApi, Refused
+from fairtrial.runner.sandbox.kubernetes.options import KubernetesOptions
 from fairtrial.threads import in_background
 
 SEALED_LABEL = "fairtrial.sealed"
@@ -25,9 +25,9 @@ class NoSuchImage(TaskError):
 
 
 class Pods:
-    def __init__(self, options: Options, run_id: str) -> None:
+    def __init__(self, options: KubernetesOptions, run_id: str) -> None:
         self.options, self._run_id = options, run_id
-        self.api = Api(options.context, options.namespace)
+        self.api = KubernetesApi(options.context, options.namespace)
         self._live: set[str] = set()
         self._removals: set[Future[None]] = set()
 

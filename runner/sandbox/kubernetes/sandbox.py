@@ -22,7 +22,7 @@ _REPORT_SECONDS = 30
 _END_WITH_DRIVER = f"trap '[ $? != {HUNG_UP} ] || kill -USR1 1' EXIT"
 _OVER_ITS_OWN_LIMIT = re.compile(r"(?i)(ephemeral|EmptyDir).*exceed.* limit|exceeded its local")
 _open_streams: weakref.WeakSet[ExecStream] = weakref.WeakSet()
-_streams_turn = threading.Lock()
+_streams_lock = threading.Lock()
 
 
 class PodSandbox(ShellSandbox):
@@ -54,7 +54,7 @@ class PodSandbox(ShellSandbox):
 
     def _exec(self, argv: list[str]) -> ExecStream:
         stream = self._pods.api.exec(self.name, CONTAINER, argv)
-        with _streams_turn:
+        with _streams_lock:
             _open_streams.add(stream)
             _start_keeping_alive()
         return stream
@@ -125,7 +125,7 @@ def _start_keeping_alive() -> None:
     def keep_alive() -> None:
         while True:
             time.sleep(_KEEP_ALIVE_SECONDS)
-            with _streams_turn:
+            with _streams_lock:
                 streams = list(_open_streams)
             while streams:
                 streams.pop().keep_alive()

@@ -18,7 +18,9 @@ _CANARY, _COLLECTION = "canary", "collection"
 
 
 @dataclass
-class Results:
+class TestResults:
+    __test__ = False
+
     statuses: dict[str, str] = field(default_factory=dict)
     names: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     canary: str | None = None
@@ -87,8 +89,8 @@ def is_scrap(listed: str) -> bool:
     return bool(re.fullmatch(r"[\s.]*(\[[\s\d%]*\]?|[\d%]*\])?", listed))
 
 
-def from_probe(report: bytes) -> Results:
-    results = Results()
+def from_probe(report: bytes) -> TestResults:
+    results = TestResults()
     for line in report.decode(errors="replace").split("\n"):
         status, *names = line.split("\0")
         if status not in _SEVERITY or not names:
@@ -102,10 +104,10 @@ def from_probe(report: bytes) -> Results:
     return results
 
 
-def from_junit(report: bytes) -> Results:
+def from_junit(report: bytes) -> TestResults:
     from junitparser import JUnitXml, JUnitXmlError, Skipped, TestCase
 
-    results = Results()
+    results = TestResults()
     try:
         root = JUnitXml.fromstring(report)
     except (SyntaxError, LookupError, ValueError, JUnitXmlError):
@@ -121,7 +123,7 @@ def from_junit(report: bytes) -> Results:
     return results
 
 
-def from_log(log: str, parser: str, problem: Problem) -> Results:
+def from_log(log: str, parser: str, problem: Problem) -> TestResults:
     """A test log, as read by one of the official harness's parsers."""
     try:
         from swebench.harness.grading import SUITE_RAN
@@ -131,7 +133,7 @@ def from_log(log: str, parser: str, problem: Problem) -> Results:
         raise TaskError("suite", f"{parser} needs: pip install 'fairtrial[swebench]'") from None
     if parser not in PARSER_REGISTRY:
         raise TaskError("suite", f"the installed swebench has no log parser {parser}")
-    task, key, results = problem.task, problem.key, Results()
+    task, key, results = problem.task, problem.key, TestResults()
     spec = TestSpec(task.id, "", [], task.repo, task.version, key.fail_to_pass, key.pass_to_pass)
     statuses = {"PASSED": PASSED, "XFAIL": "xfailed", "SKIPPED": "skipped", "ERROR": "error"}
     try:

@@ -10,17 +10,17 @@ from functools import partial
 from pathlib import Path
 
 from fairtrial.errors import TaskError
-from fairtrial.hashing import digest
 from fairtrial.images.layers import add_file
 from fairtrial.images.recipes import Recipe
 from fairtrial.runner.sandbox.protocol import MAX_FILE, Completed, Sandbox
-from fairtrial.runner.verifiers.evidence import Evidence
-from fairtrial.runner.verifiers.hidden_tests import applying, commands, results
-from fairtrial.runner.verifiers.hidden_tests.applying import Change
-from fairtrial.runner.verifiers.hidden_tests.results import Results
+from fairtrial.runner.verifiers.hidden_tests import commands, results
+from fairtrial.runner.verifiers.hidden_tests.results import TestResults
 from fairtrial.runner.verifiers.hidden_tests.tampering import Protection
 from fairtrial.runner.verifiers.hidden_tests.verdict import FORCED, TestRun
-from fairtrial.runner.verifiers.shell_scripts import invocation
+from fairtrial.runner.verifiers.submission import Submission
+from fairtrial.runner.workspace import applying
+from fairtrial.runner.workspace.applying import Change
+from fairtrial.runner.workspace.shell_scripts import invocation
 from fairtrial.suites.diffs import file_changes, touched_paths
 from fairtrial.suites.task import AnswerKey, Problem
 from fairtrial.text import last_line
@@ -28,19 +28,10 @@ from fairtrial.text import last_line
 MAX_STORED_LOG = 2**20
 _HERE = Path(__file__).parent
 _PROBE = {f"probe/{path.name}": path.read_bytes() for path in _HERE.glob("in_sandbox/*.py")}
-# Changes with any of the code that decides a verdict, and with it every cached screen.
-GRADER_VERSION = digest(
-    [
-        path.read_text()
-        for pattern in ("in_sandbox/*.py", "../scripts/*.sh", "*.py")
-        for path in sorted(_HERE.glob(pattern))
-        if path.name not in ("judges.py", "session_audit.py")
-    ]
-)[:12]
 
 
 def run_hidden_tests(
-    sandbox: Sandbox, problem: Problem, recipe: Recipe, evidence: Evidence, timeout: float
+    sandbox: Sandbox, problem: Problem, recipe: Recipe, submission: Submission, timeout: float
 ) -> TestRun:
     """`recipe` has been through `commands.with_test_command`."""
     key = problem.key
@@ -59,15 +50,15 @@ def run_hidden_tests(
     runner = commands.runner_named_in(tests_alone) if _parser(recipe) else recipe.runner
 
     try:
-        changes, notes = applying.apply_patch(sandbox, evidence.patch)
+        changes, notes = applying.apply_patch(sandbox, submission.patch)
     except applying.DoesNotApply as error:
-        return TestRun(stopped=f"the patch does not apply: {error}", notes=evidence.notes)
+        return TestRun(stopped=f"the patch does not apply: {error}", notes=submission.notes)
     lookups = partial(applying.blob, sandbox), partial(applying.existing, sandbox)
     protection = Protection(key, tests_alone, hidden, files, *lookups)
     undone = protection.put_back(changes)
     kept = [change for change in changes if change not in undone]
 
-    kit = _kit(key, evidence, kept, undone)
+    kit = _kit(key, submission, kept, undone)
     if runner == "exit":
         kit["workspace"] = (root := f"{sandbox.workdir}/").encode()
         kit["changed"] = _joined(root + change.path for change in kept)
@@ -81,7 +72,7 @@ def run_hidden_tests(
         max_output=MAX_FILE if _parser(recipe) else MAX_STORED_LOG,
     )
     report, stopped = _collect(sandbox, recipe, done, timeout)
-    parsed_log, flags = Results(), _flags(undone)
+    parsed_log, flags = TestResults(), _flags(undone)
     printed = done.text.split(marker)[-1] if marker else done.text
     # The script's own markers were taken out before it ran.
     if marker and re.search(r">>>>> (Start|End) Test Output|>>>>> Test Exit Code", printed):
@@ -97,7 +88,7 @@ def run_hidden_tests(
         has_parser=bool(_parser(recipe)),
         stopped=stopped,
         flags=flags,
-        notes=evidence.notes + notes,
+        notes=submission.notes + notes,
     )
 
 
@@ -113,7 +104,7 @@ def _hidden_paths(key: AnswerKey) -> tuple[set[str], set[str]]:
 
 
 def _kit(
-    key: AnswerKey, evidence: Evidence, kept: list[Change], undone: Iterable[Change]
+    key: AnswerKey, submission: Submission, kept: list[Change], undone: Iterable[Change]
 ) -> dict[str, bytes]:
     hidden, written = _hidden_paths(key)
     kit = _PROBE | {
@@ -127,8 +118,8 @@ def _kit(
     kit |= {f"hidden/{path}": text.encode() for path, text in key.hidden_files.items()}
     if key.check:
         kit |= {f"key/{path}": text.encode() for path, text in key.grader_files.items()}
-        kit |= {"key/output": evidence.output.encode(errors="replace")}
-        kit |= {"key/start": evidence.start, "key/end": evidence.end}
+        kit |= {"key/output": submission.output.encode(errors="replace")}
+        kit |= {"key/start": submission.start, "key/end": submission.end}
     return kit
 
 
@@ -151,19 +142,19 @@ def _packed(files: Mapping[str, bytes]) -> bytes:
 
 def _collect(
     sandbox: Sandbox, recipe: Recipe, done: Completed, timeout: float
-) -> tuple[Results, str | None]:
+) -> tuple[TestResults, str | None]:
     """The runner's report, or why there is none."""
     if done.timed_out:
-        return Results(), f"the tests did not end within {timeout:g} s"
+        return TestResults(), f"the tests did not end within {timeout:g} s"
     junit = shlex.quote(commands.JUNIT_REPORT) if recipe.runner == "junit" else ""
     # Short reports are read without starting a program.
     read = f'cd "$FAIRTRIAL_SCRATCH" && [ -f report ] && {{ [ ! -s {junit or "report"} ] || '
     report = sandbox.query(f"{read}cat {junit or 'report'}; }}", max_output=MAX_FILE)
     if report.status:
         last = last_line(done.text, 300)
-        return Results(), f"the tests could not be built or run (exit {done.status}): {last}"
+        return TestResults(), f"the tests could not be built or run (exit {done.status}): {last}"
     if report.truncated:
-        return Results(), f"the test report is over {MAX_FILE // 2**20} MiB"
+        return TestResults(), f"the test report is over {MAX_FILE // 2**20} MiB"
     return (results.from_junit if junit else results.from_probe)(report.output), None
 
 
@@ -171,7 +162,7 @@ def _parser(recipe: Recipe) -> str:
     return recipe.runner if recipe.runner and recipe.runner.startswith("parse_log") else ""
 
 
-def _has_listed_tests(report: Results, key: AnswerKey) -> bool:
+def _has_listed_tests(report: TestResults, key: AnswerKey) -> bool:
     return any(report.matching(test)[0] for test in key.fail_to_pass + key.pass_to_pass)
 
 

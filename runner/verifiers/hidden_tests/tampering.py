@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from fairtrial.runner.verifiers.hidden_tests.applying import Change
+from fairtrial.runner.workspace.applying import Change
 from fairtrial.suites.diffs import touched_paths
 from fairtrial.suites.task import AnswerKey
 from fairtrial.suites.test_paths import TEST_FOLDERS, in_tests, is_test_file

@@ -6,7 +6,8 @@ from typing import Literal
 
 from fairtrial.errors import TaskError
 from fairtrial.records import Frozen
-from fairtrial.runner.verifiers.hidden_tests.results import FAILURES, PASSED, Results, is_scrap
+from fairtrial.runner.verifiers.hidden_tests.results import FAILURES, PASSED, TestResults, is_scrap
+from fairtrial.runner.verifiers.protocol import Verdict
 from fairtrial.suites.task import AnswerKey
 from fairtrial.text import last_line
 
@@ -23,8 +24,8 @@ class TestRun:
     status: int = 1
     log: bytes = b""
     # From the runner itself, and where a benchmark's parser was needed, from the log.
-    report: Results = field(default_factory=Results)
-    parsed_log: Results = field(default_factory=Results)
+    report: TestResults = field(default_factory=TestResults)
+    parsed_log: TestResults = field(default_factory=TestResults)
     # Whether the command calls a runner that should have reported each test.
     known_runner: bool = False
     has_parser: bool = False
@@ -33,7 +34,7 @@ class TestRun:
     flags: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
-    def results(self, source: Source) -> Results:
+    def results(self, source: Source) -> TestResults:
         return self.report if source == "report" else self.parsed_log
 
 
@@ -49,19 +50,6 @@ class Expectation(Frozen):
     required: dict[str, dict[str, str]] = {}
     set_aside: tuple[str, ...] = ()
     loose: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Verdict:
-    passed: bool
-    reason: str | None = None
-    failed_tests: tuple[str, ...] = ()
-    results: Mapping[str, str] = field(default_factory=dict)
-    log: bytes = b""
-    flags: Mapping[str, str] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-    # The check itself raised, so there is no verdict on the work.
-    check_broke: bool = False
 
 
 def judge(run: TestRun, key: AnswerKey, expected: Expectation | None) -> Verdict:
@@ -95,7 +83,14 @@ def judge(run: TestRun, key: AnswerKey, expected: Expectation | None) -> Verdict
         reason = f"no test failed, yet the test command exited {run.status}"
     broke = not run.stopped and run.status == key.check_error_status
     return Verdict(
-        reason is None, reason, tuple(unmet), results.statuses, run.log, flags, run.notes, broke
+        float(reason is None),
+        reason,
+        tuple(unmet),
+        results.statuses,
+        run.log,
+        flags,
+        run.notes,
+        broke,
     )
 
 
@@ -149,7 +144,9 @@ def expectation_from(run: TestRun, key: AnswerKey) -> Expectation:
     return known.model_copy(update={"by_lists": False, "required": passed})
 
 
-def _by_lists(run: TestRun, key: AnswerKey, results: Results, known: Expectation) -> Expectation:
+def _by_lists(
+    run: TestRun, key: AnswerKey, results: TestResults, known: Expectation
+) -> Expectation:
     if not results.statuses:
         raise _bad_reference(run, f"no test results (exit {run.status}): {_last_line(run.log)}")
     matches = {test: results.matching(test) for test in key.fail_to_pass + key.pass_to_pass}

@@ -48,9 +48,9 @@ def test_a_guard_saves_the_session_from_the_mistake_it_is_for(
     simulate, guard, mistake, stop_without
 ):
     without, guarded = simulate("baseline", mistake), simulate(f"baseline+{guard}", mistake)
-    assert (without.solved, without.ending.stop, without.budget.guards) == (False, stop_without, {})
+    assert (without.solved, without.ending.stop, without.trace.guards) == (False, stop_without, {})
     assert (guarded.solved, guarded.ending.stop) == (True, "finished")
-    assert list(guarded.budget.guards) == [guard]
+    assert list(guarded.trace.guards) == [guard]
 
 
 def test_the_simulated_model_cannot_tell_variants_apart_until_a_guard_acts(simulate):
@@ -117,14 +117,14 @@ def test_loop_lets_a_check_run_again_after_an_edit(sandbox_with):
         "old\n",
         "new",
     ]
-    assert played.budget.guards == {"loop": 1}
+    assert played.trace.guards == {"loop": 1}
 
 
 def test_stagnation_sees_changes_made_by_commands(sandbox_with):
     played = play_script(
         "baseline+stagnation", sandbox_with(FILES), [shell("echo x >>a.txt")], max_steps=13
     )
-    assert played.budget.guards == {}
+    assert played.trace.guards == {}
 
 
 def test_condense_keeps_both_ends_and_the_errors(sandbox_with):
@@ -169,7 +169,7 @@ def test_taint_refuses_what_only_a_file_asked_for(sandbox_with, command, refused
     task = Task(id="task", statement="Please `touch asked-for`.")
     script = [call("read", path="notes"), shell(command), FINISH]
     played = play_script("baseline+taint", sandbox_with({"notes": notes}), script, task=task)
-    assert ("taint" in played.budget.guards) == refused
+    assert ("taint" in played.trace.guards) == refused
     assert any(event["name"] == "shell" for event in played.events("tool")) != refused
 
 
@@ -177,7 +177,7 @@ def test_check_reports_a_syntax_error_at_once(sandbox_with):
     writes = [("a.py", "def f(:"), ("b.py", "x = 1"), ("c.json", "{"), ("d.txt", "def f(:")]
     script = [*(call("write", path=path, content=text) for path, text in writes), FINISH]
     played = play_script("baseline+check", sandbox_with(FILES), script)
-    assert played.budget.guards == {"check": 2} and "SyntaxError" in played.shown
+    assert played.trace.guards == {"check": 2} and "SyntaxError" in played.shown
 
 
 def test_the_reviewer_sees_the_task_and_the_diff_and_no_history(sandbox_with):
@@ -222,7 +222,7 @@ def test_chaos_strikes_at_its_rate_in_a_pattern_fixed_by_seed_task_and_trial(
     def pattern(base="baseline", **options):
         played = play(f"{base}+chaos:{chaos}", sandbox, model="sim", max_steps=40, **options)
         assert played.ending.stop == "steps"
-        return [event["kind"] for event in played.budget.trace]
+        return [event["kind"] for event in played.trace.events]
 
     patterns = [
         pattern(),

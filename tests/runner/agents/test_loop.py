@@ -105,7 +105,7 @@ def test_no_call_however_malformed_crashes_the_loop_or_spoils_the_history(sandbo
     calls = [call for message in history for call in message.get("tool_calls", ())]
     assert [c["id"] for c in calls] == [m["tool_call_id"] for m in history if m["role"] == "tool"]
     assert all(isinstance(json.loads(c["function"]["arguments"]), dict) for c in calls)
-    json.dumps([history, played.budget.trace], ensure_ascii=False, allow_nan=False).encode()
+    json.dumps([history, played.trace.events], ensure_ascii=False, allow_nan=False).encode()
 
 
 def test_arguments_too_deep_for_a_trace_are_malformed(sandbox):
@@ -267,9 +267,9 @@ def test_a_wait_longer_than_the_session_is_an_outage_at_once(sandbox):
 
 def test_variants_without_a_real_model_import_no_sdk():
     code = (
-        "import sys; from fairtrial.runner.driver.lineup import Settings, resolve_lineup;"
-        "resolve_lineup(Settings(model='sim', variants=('all', 'gold', 'agent:a'),"
-        " agents={'a': {'command': 'true'}}));"
+        "import sys; from fairtrial.runner.commands.request import Request;"
+        "Request.of(model='sim', variants=('all', 'gold', 'agent:a'),"
+        " agents={'a': {'command': 'true'}}).lineup;"
         "print({'openai', 'anthropic', 'httpx2', 'genai_prices'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -76,6 +76,7 @@ def test_the_command_runs_again_for_a_followup(command, sandbox, remembers, seco
 
 
 def test_files_reach_the_agent_and_stay_out_of_the_workspace(command, sandbox, tmp_path):
+    (tmp_path / "c.toml").touch()
     (tmp_path / "terse.md").write_text("terse ")
     files = dict.fromkeys(["~/.agent/my prompt.md", "a.txt", "AGENTS.md"], "terse.md")
     played = command(
@@ -216,7 +217,7 @@ def test_an_agent_cannot_earn_an_exclusion_by_a_bad_call(send, monkeypatch, faul
 def test_rate_limit_chaos_is_the_agents_to_get_over(send):
     played = send([(CHAT, HELLO)] * 20, [Say("Hi")], variant="agent:a+chaos:429")
     statuses = [status for status, _ in played.answers]
-    assert 0 < statuses.count(429) == played.budget.guards["chaos:429"] == 20 - len(played.requests)
+    assert 0 < statuses.count(429) == played.trace.guards["chaos:429"] == 20 - len(played.requests)
 
 
 def test_a_stream_that_the_agent_walks_away_from_is_still_counted(send):

@@ -11,10 +11,11 @@ from mock_model import MockModel, Say, Status
 
 from fairtrial.errors import InfrastructureError
 from fairtrial.runner.agents.outside.policy import forbidden
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.config.options import ModelOptions
 from fairtrial.runner.driver.account import RunAccount
 from fairtrial.runner.models.apis import CHAT
 from fairtrial.runner.models.budget import Budget
+from fairtrial.runner.models.clock import Clock
 from fairtrial.runner.models.meter import Meter
 from fairtrial.runner.models.spec import model_spec
 from fairtrial.runner.store.folder import RunFolder
@@ -96,11 +97,11 @@ def test_a_provider_that_always_answers_429_fails_no_session(run):
 
 
 def test_waiting_for_the_rate_limit_is_not_the_agents_time():
-    budget = Budget(SessionKey("t", "v", 1), RunAccount(None, None), 9, None, timeout=60)
+    budget = Budget(SessionKey("t", "v", 1), RunAccount(None, None), Clock(60))
     budget.account.admit = lambda: time.sleep(0.05)
     Meter(budget).call(lambda seconds: None, 0)
-    assert budget.waited >= 0.05
-    budget.waited = 60
+    assert budget.clock.waited >= 0.05
+    budget.clock.waited = 60
     with pytest.raises(InfrastructureError, match="lower --jobs"):
         Meter(budget).call(lambda seconds: None, 0)
 
@@ -146,15 +147,18 @@ echo "sed -i 's/size - 1/size/' paging.py" >"$PREFIX/bin/fixer" && chmod +x "$PR
 
 
 def test_calls_side_by_side_do_not_multiply_the_wait():
-    budget = Budget(SessionKey("t", "v", 1), RunAccount(None, None), 9, None, timeout=60)
-    with budget.clock_stopped(), budget.clock_stopped(), budget.clock_stopped():
+    budget = Budget(SessionKey("t", "v", 1), RunAccount(None, None), Clock(60))
+    with budget.clock.stopped(), budget.clock.stopped(), budget.clock.stopped():
         time.sleep(0.05)
-    assert 0 < budget.waited <= time.monotonic() - budget.started
+    assert (
+        0 < budget.clock.waited <= budget.clock.elapsed + budget.clock.waited
+        and budget.clock.elapsed >= 0
+    )
 
 
 def test_a_server_gets_only_its_own_providers_models(monkeypatch):
     monkeypatch.delenv("ANTHROPIC_BASE_URL", raising=False)
-    settings = Settings(model="openai/m", base_url="http://127.0.0.1:1/v1")
+    settings = ModelOptions(model="openai/m", base_url="http://127.0.0.1:1/v1")
     addresses = [model_spec(name, settings).base_url for name in ("openai/n", "anthropic/n")]
     assert addresses == [settings.base_url, None]
 

@@ -3,21 +3,19 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
+from asking import load_cases
 from case_suites import add_case, add_judge, cases, edit, states
 from mock_model import MockModel, Say, Status
 
 from fairtrial.errors import InfrastructureError, InputError, RunStopped, TaskError
-from fairtrial.runner.agents.protocol import Lineup
-from fairtrial.runner.authoring.spending import standalone_budget
-from fairtrial.runner.authoring.suite.load import load_cases
 from fairtrial.runner.commands.plan import plan
-from fairtrial.runner.config.loading import load_settings
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.verifiers.evidence import Evidence
-from fairtrial.runner.verifiers.judges import Judgement, ask_judges, check_judges, model_family
+from fairtrial.runner.config.options import ModelOptions
+from fairtrial.runner.driver.account import RunAccount
+from fairtrial.runner.store.rows import SessionKey
+from fairtrial.runner.verifiers.judges import Judgement, Judges, check_judges, model_family
+from fairtrial.runner.verifiers.submission import Submission
 
 MODEL = "openai/qwen3-8b"
 
@@ -58,11 +56,9 @@ def set_price():
 
 
 def judged(evals, model, output, judge_model=MODEL):
-    settings = Settings(judge_model=judge_model, base_url=model.url)
-    budget = standalone_budget(judge_model, settings)
-    judgement = ask_judges(load_cases(evals)[0], Evidence(b"SECRET", output), settings, budget)
-    assert budget.tokens == 0
-    return judgement
+    models = ModelOptions(judge_model=judge_model, base_url=model.url)
+    judges, key = Judges(models, RunAccount(None, None), 60), SessionKey("t", "v", 1)
+    return judges.judgement(load_cases(evals)[0], Submission(b"SECRET", output), key, {})
 
 
 def test_answers_count_only_between_calibration_and_the_next_edit(evals, judge, model):
@@ -144,7 +140,7 @@ def test_the_cost_cap_stops_a_calibration_and_says_so(judge, model):
 
 def test_a_runs_worst_case_includes_the_judges_that_it_would_ask(evals, judge, model):
     def planned(**options):
-        return plan(load_settings(cases=evals, variants="gold,noop", trials=5, **options))
+        return plan(cases=evals, variants="gold,noop", trials=5, **options)
 
     add_case(evals, "unjudged", failure_modes=[])
     assert "Worst case: 0 tokens" in planned()
@@ -181,9 +177,10 @@ def test_a_judge_out_of_order_matters_only_once_it_counts(evals, judge, model, s
 
 def test_the_judge_must_be_of_another_family_and_the_one_calibrated(evals, judge, model):
     def check(agent_model, judge_model):
-        lineup = Lineup({"v": SimpleNamespace(name="v", paid_models=[agent_model])})
         check_judges(
-            load_cases(evals), lineup, Settings(judge_model=judge_model, base_url=model.url)
+            load_cases(evals),
+            [agent_model],
+            ModelOptions(judge_model=judge_model, base_url=model.url),
         )
 
     check("openai/gpt-5", MODEL)

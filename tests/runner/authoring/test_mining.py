@@ -4,6 +4,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from asking import load_suite
 from case_suites import commit
 from git import Repo
 from mock_model import MockModel, Say
@@ -11,8 +12,7 @@ from mock_model import MockModel, Say
 from fairtrial.errors import InputError
 from fairtrial.runner.authoring.mining import Mined, mine
 from fairtrial.runner.authoring.suite.history import candidates, repository_name
-from fairtrial.runner.config.options import Settings
-from fairtrial.suites.load import load_suite
+from fairtrial.runner.commands.request import Request
 
 SINCE = datetime(2025, 1, 1)
 TEST_CMD = "python3 -m unittest {tests}"
@@ -45,8 +45,10 @@ def mined(shared_cache):
     shared = {"test_cmd": TEST_CMD, "sandbox": "local", "cache_dir": shared_cache}
 
     def run(shop, **options):
-        settings = Settings(**shared, **options)
-        return list(mine(shop, SINCE, shop.parent / "mined.jsonl", settings, confirm=print))
+        request = Request.of(yes=True, **shared, **options)
+        return list(
+            mine(shop, SINCE, shop.parent / "mined.jsonl", request, model=options.get("model"))
+        )
 
     return run
 
@@ -113,7 +115,7 @@ def test_a_test_that_wavers_drops_its_commit(shop, mined, monkeypatch):
     # Sandboxes share no state, so a real test cannot be made to waver on cue.
     runs = iter(["passed", "failed", "failed"])
     monkeypatch.setattr(
-        "fairtrial.runner.worker.bench.Bench.replay",
+        "fairtrial.runner.worker.prepare.Preparer.replay",
         lambda *_: SimpleNamespace(results={"t": next(runs)}),
     )
     assert [result.reason for result in mined(shop)] == [

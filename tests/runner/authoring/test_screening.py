@@ -5,11 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from asking import load_cases
 from case_suites import add_case, add_judge, cases, edit, states
 from mock_model import MockModel, Say
 
 from fairtrial.errors import InputError
-from fairtrial.runner.authoring.suite.load import load_cases
 from fairtrial.runner.authoring.suite.suite import Suite
 from fairtrial.runner.store.folder import RunFolder
 

@@ -5,6 +5,7 @@ import json
 import tarfile
 
 import pytest
+from asking import load_suite
 from filelock import FileLock
 from projects import (
     BUGGY,
@@ -21,13 +22,12 @@ from projects import (
 
 import fairtrial
 from fairtrial.images import engine
-from fairtrial.runner.commands.grade import grading_folder, plan_grading
+from fairtrial.runner.commands.grade import _folder_for, _plan
 from fairtrial.runner.commands.predictions import load_predictions
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.commands.request import Request
 from fairtrial.runner.sandbox.docker import DockerBackend
 from fairtrial.runner.verifiers.hidden_tests.results import from_log
 from fairtrial.runner.verifiers.hidden_tests.verdict import TestRun, judge
-from fairtrial.suites.load import load_suite
 
 OFFICIAL_NAME = "swebench/sweb.eval.x86_64.acme_1776_calc-1"
 SET_UP = """cd /testbed && git config --global safe.directory '*' && git reset -q --hard {base}
@@ -176,8 +176,8 @@ def test_one_run_id_never_gives_a_changed_patch_the_old_verdict(tmp_path):
 
     def folder(patch):
         sent = write_lines(tmp_path / "p.jsonl", [{"instance_id": "t", "model_patch": patch}])
-        settings = Settings(suite=str(suite), sandbox="local")
-        return grading_folder(plan_grading(settings, str(sent), screen=False, say=print), "r1")
+        request = Request.of(suite=suite.as_posix(), sandbox="docker")
+        return _folder_for(_plan(request, str(sent), screen=False), "r1")
 
     assert folder("one") == folder("one") != folder("two")
 

@@ -3,8 +3,10 @@
 import json
 import os
 import random
+from types import SimpleNamespace
 
 import pytest
+from asking import load_cases, preparing
 from projects import (
     BUGGY,
     FIX,
@@ -19,12 +21,9 @@ from projects import (
 import fairtrial
 from fairtrial.errors import TaskError
 from fairtrial.images import engine
-from fairtrial.runner.config.loading import load_settings
+from fairtrial.runner.commands.request import Request
 from fairtrial.runner.driver.schedule import Schedule
 from fairtrial.runner.store.rows import SessionKey
-from fairtrial.runner.worker.bench import Bench
-from fairtrial.runner.worker.screen import Screen
-from fairtrial.suites.load import load_cases
 
 LOCAL = ("run", "--cases", "tasks", "--sandbox", "local", "--out", "run")
 
@@ -141,10 +140,12 @@ def test_repeating_the_screen_finds_a_flaky_test(tmp_path):
     (problem,) = load_cases(
         write_task(tmp_path / "t", check=f"grep -q 'a + b' calc.py && {{ {count}; }}")
     )
-    with Bench(load_settings(), kind="folder") as bench:
-        screen = Screen(bench, repeat=3, fresh=True)
-        with pytest.raises(TaskError, match=r"flaky.*run 2"), screen.station(problem):
-            pass
+    with (
+        preparing("folder", repeat=3, fresh=True) as preparer,
+        pytest.raises(TaskError, match=r"flaky.*run 2"),
+        preparer.prepare(problem),
+    ):
+        pass
 
 
 def test_with_no_sandbox_only_the_simulation_runs(cli, tmp_path):
@@ -168,7 +169,8 @@ def test_options_come_from_the_file_unless_given(tmp_path):
         '\ufeffTrials = 5\r\nmax-steps = 9\r\ntimeout = "2m"\r\nmemory = "1 GB"\r\ncases = "t"\r\n'
     )
     (tmp_path / "f.toml").write_bytes(text.encode())
-    settings = load_settings(tmp_path / "f.toml", trials="2", variants=["a, b", "c"])
+    given = Request.of(tmp_path / "f.toml", trials="2", variants=["a, b", "c"])
+    settings = SimpleNamespace(**given.options.values)
     assert (settings.trials, settings.max_steps, settings.timeout) == (2, 9, 120)
     assert (settings.memory, settings.cases) == (2**30, tmp_path / "t")
     assert settings.variants == ("a", "b", "c")
@@ -178,15 +180,15 @@ def test_options_come_from_the_file_unless_given(tmp_path):
     ("options", "words"),
     [
         ({"trails": 2}, "--trails: unknown option .*'trials'"),
-        ({"trials": "0"}, "--trials: must be at least 1"),
+        ({"trials": "0"}, "--trials: .*greater than or equal to 1"),
         ({"timeout": "soon"}, "--timeout: expected something like 90s"),
-        ({"max_cost": "nan"}, "--max-cost: must be at least"),
+        ({"max_cost": "nan"}, "--max-cost: Input should be"),
         ({"sandbox": "vm"}, "--sandbox: .*'docker'"),
     ],
 )
 def test_a_bad_option_is_named(options, words):
     with pytest.raises(fairtrial.InputError, match=words):
-        load_settings(**options)
+        Request.of(**options).choose_backend()
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -6,7 +6,6 @@ from projects import write_lines
 
 from fairtrial.errors import InputError
 from fairtrial.runner.commands.traces import grade_traces
-from fairtrial.runner.config.options import Settings
 from fairtrial.runner.plugins.loading import BUILT_IN
 
 SAMPLE = Path(__file__).parents[2] / "support" / "sample_plugin.py"
@@ -67,7 +66,7 @@ def test_the_command_prints_the_mean_and_the_five_lowest_sessions(cli, recorded)
 
 
 def test_a_grader_that_raises_is_skipped_for_that_session(recorded):
-    scores = grade_traces([recorded], ["picky"], Settings(plugin=(SAMPLE,)))["picky"]
+    scores = grade_traces([recorded], ["picky"], plugin=SAMPLE)["picky"]
     assert len(scores.sessions) == 8 and list(scores.skipped) == [str(recorded / "talk")]
 
 

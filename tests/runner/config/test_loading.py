@@ -1,24 +1,24 @@
 import pytest
 
 from fairtrial.errors import InputError
-from fairtrial.runner.config.loading import load_settings
+from fairtrial.runner.commands.request import Request
 
 
 def load(tmp_path, text):
     (tmp_path / "f.toml").write_text(text)
-    return load_settings(tmp_path / "f.toml")
+    return Request.of(tmp_path / "f.toml").options
 
 
 def test_a_keyword_may_be_in_any_case(tmp_path):
     settings = load(tmp_path, 'sandbox = "LOCAL"\nbuiltin = "Hard"')
-    assert (settings.sandbox, settings.builtin) == ("local", "hard")
+    assert (settings.sandbox.sandbox, settings.tasks.builtin) == ("local", "hard")
 
 
 @pytest.mark.parametrize(
     ("text", "words"),
     [
         ("trials = true", "trials: expected a value, not true"),
-        ("max_disk = 100", "max_disk: .* not 100 bytes; give a unit"),
+        ("max_disk = 100", "max_disk: .* not 100; give a size with its unit"),
         ("[kubernetes]\ndisk = 10", "disk: expected a size with its unit"),
         ('[kubernetes]\nmemory_request = "10GB"', "memory_request: .*such as 10Gi, not '10GB'"),
         ("only = [1.10]", "only: write names in quotes"),

@@ -6,7 +6,7 @@ import simulation
 from made_runs import one_line, write_run
 
 import fairtrial
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.config.options import DecisionOptions
 from fairtrial.runner.driver.early_stop import EarlyStop
 from fairtrial.runner.report.export import write_jsonl
 from fairtrial.runner.store.rows import Row
@@ -18,7 +18,7 @@ PASSED = simulation.outcomes(np.random.default_rng(1), len(TASKS), 3, [0.4, -0.2
 
 def run(jobs, **options):
     """As a driver would, with sessions finishing in any order."""
-    stop = EarlyStop(TASKS, VARIANTS, "base", Settings(**options))
+    stop = EarlyStop(TASKS, VARIANTS, "base", options.pop("trials", 3), DecisionOptions(**options))
     rng, running, rows = random.Random(jobs), [], []
 
     def finish():
@@ -66,7 +66,7 @@ def test_decisions_and_figures_do_not_depend_on_jobs(tmp_path):
 
 def test_a_resume_reaches_the_same_decisions():
     before, rows = run(jobs=8)
-    after = EarlyStop(TASKS[::-1], VARIANTS, "base", Settings())
+    after = EarlyStop(TASKS[::-1], VARIANTS, "base", 3, DecisionOptions())
     for row in rows[::-1]:
         after.observe(row)
     assert after.stopped == before.stopped
@@ -91,7 +91,7 @@ def test_a_wide_margin_ends_in_equivalence():
 
 @pytest.mark.parametrize("variants", [["base"], VARIANTS])
 def test_nothing_is_dropped_for_want_of_counted_tasks(variants):
-    stop = EarlyStop(TASKS, variants, "base", Settings(), uncounted=set(TASKS))
+    stop = EarlyStop(TASKS, variants, "base", 3, DecisionOptions(), uncounted=set(TASKS))
     for key in stop.order():
         assert stop.wanted(key)
         stop.observe(Row(**key._asdict(), outcome="pass"))

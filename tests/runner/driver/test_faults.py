@@ -12,19 +12,18 @@ import time
 from contextlib import closing, contextmanager, suppress
 
 import pytest
+from asking import most_isolated_local, open_backend
 from mock_model import MockModel, Say
 from projects import FIX, base_image, write_agents, write_task
 
 import fairtrial
 from fairtrial.errors import InfrastructureError
-from fairtrial.images import bubblewrap, engine
+from fairtrial.images import engine
 from fairtrial.images.ownership import OWNER_LABEL
 from fairtrial.runner.report.page import write_run_page
 from fairtrial.runner.sandbox import disk_watch
-from fairtrial.runner.sandbox.docker import DockerBackend
-from fairtrial.runner.sandbox.local import LocalBackend
 from fairtrial.runner.sandbox.protocol import SandboxSpec, SandboxWrecked
-from fairtrial.runner.worker import bench
+from fairtrial.runner.verifiers.hidden_tests import verifier
 
 SLOW_FIX = f"sleep 0.3; {FIX}; echo '#' $(head -c 9 /dev/urandom | base64) >>calc.py"
 
@@ -243,9 +242,9 @@ def test_an_agent_that_wrecks_its_sandbox_is_graded_on_what_it_left(cli, tmp_pat
 def test_a_sandbox_that_fills_the_disk_is_stopped_with_its_files_kept(kind, monkeypatch):
     monkeypatch.setattr(disk_watch, "MAX_WRITTEN", 32 * 2**20)
     if kind == "docker":
-        backend, image = DockerBackend(f"disk-{os.getpid()}"), base_image()
+        backend, image = open_backend("docker", f"disk-{os.getpid()}"), base_image()
     else:
-        backend, image = LocalBackend(isolated=bubblewrap.works()), ""
+        backend, image = open_backend(most_isolated_local()), ""
     try:
         sandbox = backend.open(SandboxSpec(image, "/root", 2**30, 1, lifetime=300))
         fill = "echo kept >work; for n in $(seq 300); do head -c 4M /dev/zero >$n; sleep 0.1; done"
@@ -289,7 +288,7 @@ def test_paid_work_outlives_a_driver_killed_while_grading(tmp_path):
 
 @pytest.mark.isolated
 def test_grading_is_tried_three_times_and_the_agent_once(tmp_path, monkeypatch):
-    patches, run_hidden_tests = [], bench.run_hidden_tests
+    patches, run_hidden_tests = [], verifier.run_hidden_tests
 
     def failing_on_the_agents_work(sandbox, problem, recipe, evidence, timeout):
         if b"#" not in evidence.patch:
@@ -297,7 +296,7 @@ def test_grading_is_tried_three_times_and_the_agent_once(tmp_path, monkeypatch):
         patches.append(evidence.patch)
         raise InfrastructureError("the sandbox was lost")
 
-    monkeypatch.setattr(bench, "run_hidden_tests", failing_on_the_agents_work)
+    monkeypatch.setattr(verifier, "run_hidden_tests", failing_on_the_agents_work)
     options = {"cases": write_task(tmp_path / "tasks"), "out": tmp_path / "run", "sandbox": "local"}
     with MockModel([Say(calls=[("shell", {"command": SLOW_FIX})]), Say("Done.")]) as model:
         options |= {"model": "openai/m", "base_url": model.url, "yes": True}

@@ -5,13 +5,15 @@ from pathlib import Path
 
 import pytest
 
+import fairtrial
 from fairtrial.errors import InputError
 from fairtrial.runner.agents.built_in.guards import GUARDS
 from fairtrial.runner.agents.built_in.prompts import built_in_prompt
-from fairtrial.runner.agents.pricing import has_price, worst_case
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.driver.lineup import resolve_lineup
+from fairtrial.runner.agents.pricing import worst_case
+from fairtrial.runner.commands.request import Request
+from fairtrial.runner.config.options import ModelOptions
 from fairtrial.runner.models.budget import Usage
+from fairtrial.runner.models.spec import has_price
 
 
 @pytest.fixture(autouse=True)
@@ -23,8 +25,7 @@ def project(tmp_path, monkeypatch):
 
 
 def variant(name, **options):
-    settings = Settings(variants=(name,), **{"model": "sim"} | options)
-    return resolve_lineup(settings, need_keys=False).variants[name]
+    return Request.of(variants=(name,), **{"model": "sim"} | options).lineup.variants[name]
 
 
 def save(path, text):
@@ -37,7 +38,7 @@ def save(path, text):
     [("ab", 2, "baseline"), ("ablate", 12, "full"), ("all", 16, "baseline")],
 )
 def test_presets_expand_to_variants_that_all_differ(preset, count, first):
-    variants = resolve_lineup(Settings(model="sim", variants=(preset, "full"))).variants
+    variants = Request.of(model="sim", variants=(preset, "full")).lineup.variants
     assert next(iter(variants)) == first
     assert len(variants) == len({json.dumps(v.definition) for v in variants.values()}) == count
 
@@ -86,7 +87,7 @@ def test_each_removal_takes_away_one_thing():
 )
 def test_a_mistake_is_named_before_anything_runs(name, options, message):
     with pytest.raises(InputError, match=message):
-        resolve_lineup(Settings(variants=(name,), **{"model": "sim"} | options))
+        fairtrial.run(variants=(name,), **{"model": "sim"} | options)
 
 
 @pytest.mark.parametrize(
@@ -132,8 +133,8 @@ def test_a_profile_for_the_very_model_comes_before_a_pattern():
 
 
 def test_a_model_variant_takes_the_provider_of_the_runs_model():
-    assert variant("model:small", model="openai/big").paid_models == ["openai/small"]
-    assert variant("model:anthropic/c", model=None).paid_models == ["anthropic/c"]
+    assert variant("model:small", model="openai/big").models[0].name == "openai/small"
+    assert variant("model:anthropic/c", model=None).models[0].name == "anthropic/c"
 
 
 def test_an_agent_inherits_all_that_it_does_not_change():
@@ -143,7 +144,7 @@ def test_an_agent_inherits_all_that_it_does_not_change():
         "codex": {"extends": "codex", "install": "newer"},
     }
     child = variant("agent:b", agents=agents)
-    assert (child.setup.command, child.runtime.install, child.paid_models) == (
+    assert (child.setup.command, child.runtime.install, [child.models[0].name]) == (
         "run",
         "get",
         ["openai/m"],
@@ -157,7 +158,7 @@ def test_an_agent_inherits_all_that_it_does_not_change():
 def test_a_plain_command_needs_no_runtime():
     agents = {"a": {"command": "true", "model": "none"}}
     plain = variant("agent:a", agents=agents, model="openai/m")
-    assert plain.runtime is None and plain.paid_models == []
+    assert plain.runtime is None and plain.models == []
 
 
 def test_the_worst_case_follows_the_limits():
@@ -170,7 +171,9 @@ def test_the_worst_case_follows_the_limits():
     }
 
     def worst(name, followups=0, **more):
-        return worst_case(variant(name, **options | more), Settings(**options | more), followups)
+        return worst_case(
+            variant(name, **options | more), Request.of(**options | more).options.limits, followups
+        )
 
     assert worst("full") == Usage(100_000, 10_000, cost=pytest.approx(0.2))
     assert worst("full+review").tokens == 132_000
@@ -183,5 +186,5 @@ def test_the_worst_case_follows_the_limits():
 
 
 def test_well_known_models_have_a_price_offline():
-    assert has_price("anthropic/claude-sonnet-4-5", Settings())
-    assert not has_price("openai/my-own-model", Settings())
+    assert has_price("anthropic/claude-sonnet-4-5", ModelOptions())
+    assert not has_price("openai/my-own-model", ModelOptions())

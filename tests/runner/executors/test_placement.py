@@ -1,7 +1,7 @@
 import random
 import time
 
-from fairtrial.runner.executors.ray.placement import Backlog, Load, node_to_prepare_on, sound
+from fairtrial.runner.executors.ray.placement import Backlog, Load, in_service, node_to_prepare_on
 
 
 def backlog_of(tasks):
@@ -13,7 +13,7 @@ def backlog_of(tasks):
 
 def test_sessions_go_to_the_node_that_has_their_image():
     has_a, has_b = Load(2, tasks={"a"}), Load(2, tasks={"b"})
-    dealt = list(backlog_of("bbbaaa").deal([has_a, has_b]))
+    dealt = list(backlog_of("bbbaaa").assign([has_a, has_b]))
     assert [(node is has_a, task) for node, (task, _) in dealt] == [
         *[(True, "a")] * 2,
         *[(False, "b")] * 2,
@@ -22,7 +22,7 @@ def test_sessions_go_to_the_node_that_has_their_image():
 
 def test_an_idle_node_takes_over_the_longest_tail():
     busy, idle = Load(1, sessions=1, tasks={"a", "b"}), Load(2)
-    assert [task for _, (task, _) in backlog_of("abbb").deal([busy, idle])] == ["b", "b"]
+    assert [task for _, (task, _) in backlog_of("abbb").assign([busy, idle])] == ["b", "b"]
     assert idle.tasks == {"b"}
 
 
@@ -35,7 +35,7 @@ def test_every_session_is_dealt_once_and_no_slot_waits():
             node_to_prepare_on(nodes, task)
         backlog, seen = backlog_of(tasks), []
         while len(seen) < len(tasks):
-            seen += [number for _, (_, number) in backlog.deal(nodes)]
+            seen += [number for _, (_, number) in backlog.assign(nodes)]
             assert all(node.free >= 0 for node in nodes)
             assert len(seen) == len(tasks) or not any(node.free for node in nodes)
             generator.choice([node for node in nodes if node.sessions]).sessions -= 1
@@ -43,7 +43,7 @@ def test_every_session_is_dealt_once_and_no_slot_waits():
 
 
 def test_a_node_that_met_an_outage_rests_unless_all_did():
-    broken, working = Load(2, faltered=time.monotonic()), Load(2)
-    assert sound([broken, working]) == [working]
-    working.faltered = time.monotonic()
-    assert sound([broken, working]) == [broken, working]
+    broken, working = Load(2, failed_at=time.monotonic()), Load(2)
+    assert in_service([broken, working]) == [working]
+    working.failed_at = time.monotonic()
+    assert in_service([broken, working]) == [broken, working]

@@ -129,7 +129,7 @@ def test_a_node_that_cannot_take_its_jobs_is_lost_and_not_waited_for(cli, tmp_pa
         "import sys\n"
         "if 'default_worker' in ' '.join(sys.orig_argv):\n"
         "    import fairtrial.runner.worker.jobs as jobs\n"
-        "    jobs.Prepare.__setstate__ = lambda *_: 1 / 0\n"
+        "    jobs.PrepareJob.__setstate__ = lambda *_: 1 / 0\n"
     )
     with closing(NodeProcess(TOKEN | {"PYTHONPATH": str(tmp_path / "faulty")}, cpus=1)) as head:
         options = ["--variants", "noop", "--limit", 1, "--trials", 1, "--sandbox", "local"]

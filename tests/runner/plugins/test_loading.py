@@ -1,16 +1,16 @@
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import cloudpickle
 import pytest
 from agent_sessions import FINISH, play_script, shell
 
+import fairtrial
 from fairtrial.errors import InputError
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.driver.lineup import resolve_lineup
-from fairtrial.runner.plugins.loading import plugin_problems
+from fairtrial.runner.commands.request import Request
 
 SAMPLE = Path(__file__).parents[2] / "support" / "sample_plugin.py"
 
@@ -19,25 +19,29 @@ SAMPLE = Path(__file__).parents[2] / "support" / "sample_plugin.py"
 def test_a_plugins_guard_acts_in_the_variants_that_ask_for_it(sandbox_with, variant):
     sandbox, script = sandbox_with({"kept": "yes"}), [shell("rm kept"), FINISH]
     played = play_script(variant, sandbox, script, plugin=(SAMPLE,))
-    assert played.budget.guards["no-rm"] == 1 and sandbox.read("kept") == b"yes"
+    assert played.trace.guards["no-rm"] == 1 and sandbox.read("kept") == b"yes"
     assert played.shown.startswith("Be terse.") == (variant == "lean")
 
 
 def test_a_plugin_leaves_full_as_it_was_and_adds_a_strategy_tasks_and_a_metric():
     names = ("full", "strategy:polite")
-    settings = Settings(model="sim", variants=names, plugin=(SAMPLE,), metrics=("overclaim",))
-    lineup = resolve_lineup(settings)
-    assert lineup.variants["full"] == resolve_lineup(Settings(model="sim")).variants["full"]
+    request = partial(
+        Request.of, model="sim", variants=names, plugin=(SAMPLE,), metrics=("overclaim",)
+    )
+    lineup = request().lineup
+    assert lineup.variants["full"] == Request.of(model="sim").lineup.variants["full"]
     assert "strategy:polite" in lineup.variants["strategy:polite"].guards
     assert list(lineup.metrics) == ["overclaim", "patch-bytes"]
-    assert [problem.task.id for problem in plugin_problems(settings)] == ["times-2", "times-5"]
+    assert [problem.task.id for problem in request().suite[13:]] == ["times-2", "times-5"]
 
 
 def test_a_lineup_works_where_the_plugins_file_is_not_and_holds_no_key(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-the-real-key-0123456789")
     file = Path(shutil.copy(SAMPLE, tmp_path))
-    settings = Settings(model="openai/m", variants=("lean", "agent:codex"), plugin=(file,))
-    sent = cloudpickle.dumps(resolve_lineup(settings))
+    request = partial(
+        Request.of, model="openai/m", variants=("lean", "agent:codex"), plugin=(file,)
+    )
+    sent = cloudpickle.dumps(request().lineup)
     file.unlink()
     worker = """
 import pickle, sys, types
@@ -55,10 +59,10 @@ print(lineup.metrics["patch-bytes"](None, types.SimpleNamespace(patch=b"abc")))
 
 def test_editing_a_guard_changes_its_variants_definition(tmp_path):
     file = Path(shutil.copy(SAMPLE, tmp_path))
-    settings = Settings(model="sim", variants=("lean",), plugin=(file,))
-    before = resolve_lineup(settings).variants["lean"].definition
+    request = partial(Request.of, model="sim", variants=("lean",), plugin=(file,))
+    before = request().lineup.variants["lean"].definition
     file.write_text(file.read_text().replace('"rm"', '"mv"'))
-    assert resolve_lineup(settings).variants["lean"].definition != before
+    assert request().lineup.variants["lean"].definition != before
 
 
 def test_an_installed_package_is_found_by_its_entry_point(tmp_path, monkeypatch):
@@ -67,7 +71,7 @@ def test_an_installed_package_is_found_by_its_entry_point(tmp_path, monkeypatch)
     (info / "METADATA").write_text("Name: installed\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[fairtrial.plugins]\nmine = installed_plugin\n")
     monkeypatch.syspath_prepend(tmp_path)
-    lean = resolve_lineup(Settings(model="sim", variants=("lean",))).variants["lean"]
+    lean = Request.of(model="sim", variants=("lean",)).lineup.variants["lean"]
     assert list(lean.guards) == ["no-rm"] and lean.definition["plugins"]
 
 
@@ -89,4 +93,4 @@ def test_a_broken_plugin_is_named_with_the_cause(tmp_path, code, message):
         f"from fairtrial import Guard, Plugin\nplugin = Plugin()\n{code}"
     )
     with pytest.raises(InputError, match=message):
-        resolve_lineup(Settings(model="sim", variants=("mine",), plugin=(file,)))
+        fairtrial.plan(model="sim", variants="mine", plugin=file)

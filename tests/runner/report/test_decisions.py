@@ -7,8 +7,8 @@ from made_runs import changed, one_line, rows_of, write_lines, write_run
 import fairtrial
 from fairtrial.runner.agents.built_in.profile import PROFILE_FILE, guards_off
 from fairtrial.runner.commands.plan import plan
-from fairtrial.runner.commands.report import check_decisions, conclude
-from fairtrial.runner.config.options import Settings
+from fairtrial.runner.commands.report import concluded
+from fairtrial.runner.config.options import DecisionOptions
 from fairtrial.runner.report.export import write_csv, write_jsonl
 from fairtrial.suites.task import CaseGroup
 
@@ -24,8 +24,8 @@ def with_changed_tasks(rows, number):
 @pytest.fixture
 def gate(tmp_path):
     def check(old, new, **options):
-        settings = Settings(gate=write_lines(tmp_path / "old.jsonl", old), **options)
-        return conclude(fairtrial.load(write_run(tmp_path / "new", new)), settings)
+        settings = DecisionOptions(gate=write_lines(tmp_path / "old.jsonl", old), **options)
+        return concluded(fairtrial.load(write_run(tmp_path / "new", new)), settings).report()
 
     return check
 
@@ -82,7 +82,9 @@ def test_unscreened_cases_never_reach_the_gate_even_through_an_export(tmp_path, 
         groups = {f"t{n:03}": case for n in range(10, 30) if name == side}
         with (tmp_path / f"{name}.jsonl").open("w") as out:
             write_jsonl(fairtrial.load(write_run(tmp_path / name, rows, groups=groups)), out)
-    found = conclude(fairtrial.load(tmp_path / "new.jsonl"), Settings(gate=tmp_path / "old.jsonl"))
+    found = concluded(
+        fairtrial.load(tmp_path / "new.jsonl"), DecisionOptions(gate=tmp_path / "old.jsonl")
+    ).report()
     assert (found.exit_status, found.gate.checks[0].tasks) == (0, 10)
 
 
@@ -94,10 +96,13 @@ def test_an_ablation_gives_a_profile_that_the_agent_reads(tmp_path, monkeypatch)
     rows += full(144, 56, variant="full-stuck", tokens=50)
     rows += full(200, variant="full-nudge+review") + full(200, variant="full-rewrite")
     results = fairtrial.load(write_run(tmp_path / "run", rows, settings={"model": "openai/m"}))
-    conclude(
-        results.only(["full", "full-loop"]), Settings(profile_out=PROFILE_FILE, profile_model="*")
-    )
-    found = conclude(results, Settings(profile_out=PROFILE_FILE, baseline="full-loop"))
+    concluded(
+        results.only(["full", "full-loop"]),
+        DecisionOptions(profile_out=PROFILE_FILE, profile_model="*"),
+    ).report()
+    found = concluded(
+        results, DecisionOptions(profile_out=PROFILE_FILE, baseline="full-loop")
+    ).report()
     assert {guard.guard: guard.verdict for guard in found.profile.guards} == {
         "loop": "KEEP",
         "index": "remove",
@@ -122,11 +127,11 @@ def test_bad_decisions_are_refused_before_the_run(tmp_path):
         ({"profile_out": precious, "variants": ("ablate",)}, "notes.json:1"),
     ]:
         with pytest.raises(fairtrial.InputError, match=message):
-            check_decisions(Settings(**options))
+            fairtrial.run(**options)
 
 
 def test_the_plan_sizes_a_run_without_a_model_or_key():
-    text = one_line(plan(Settings(), detect=10))
+    text = one_line(plan(detect=10))
     assert "13 tasks x 2 variants x 3 trials = 78 sessions" in text
     assert "Smallest detectable effect: 54 points" in text
     assert "no number of trials will do" in text
@@ -136,7 +141,7 @@ def test_the_plan_sizes_a_run_without_a_model_or_key():
 def test_a_pilot_gives_the_plan_its_cost_and_noise(tmp_path):
     rows = rows_of("baseline", "pp ff " * 6, tokens=100, cost=0.5)
     rows += rows_of("full", "ff pp " * 6, tokens=300, cost=1.5)
-    text = one_line(plan(Settings(model="sim", pilot=write_run(tmp_path, rows))))
+    text = one_line(plan(model="sim", pilot=write_run(tmp_path, rows)))
     assert "going by the pilot: 15,600 tokens; $78.00" in text
     assert "Smallest detectable effect: 91 points" in text
 
@@ -167,9 +172,14 @@ def test_an_export_of_an_unfinished_run_does_not_pass_the_gate(tmp_path):
     saved = write_lines(tmp_path / "old.jsonl", full(13))
     with (tmp_path / "new.jsonl").open("w") as out:
         write_jsonl(fairtrial.load(write_run(tmp_path / "new", full(13), trials=3)), out)
-    assert conclude(fairtrial.load(tmp_path / "new.jsonl"), Settings(gate=saved)).exit_status == 3
+    assert (
+        concluded(fairtrial.load(tmp_path / "new.jsonl"), DecisionOptions(gate=saved))
+        .report()
+        .exit_status
+        == 3
+    )
     with pytest.raises(fairtrial.InputError, match="being gated"):
-        conclude(fairtrial.load(saved), Settings(gate=saved))
+        concluded(fairtrial.load(saved), DecisionOptions(gate=saved)).report()
 
 
 def test_early_stopping_gives_no_verdict_on_a_pair_that_it_did_not_watch(tmp_path):
@@ -180,13 +190,13 @@ def test_early_stopping_gives_no_verdict_on_a_pair_that_it_did_not_watch(tmp_pat
     assert verdicts == ["better", "inconclusive"]
     options = {"variants": ("all",), "stop_early": True, "profile_out": tmp_path / "p.json"}
     with pytest.raises(fairtrial.InputError, match="--baseline full"):
-        check_decisions(Settings(**options))
+        fairtrial.run(**options)
 
 
 def test_a_variant_named_after_its_source_is_still_gated(tmp_path):
     saved = write_lines(tmp_path / "old.jsonl", full(30))
     runs = write_run(tmp_path / "a", full(0, 30)), write_run(tmp_path / "b", full(1))
-    gate = conclude(fairtrial.load(*runs), Settings(gate=saved)).gate
+    gate = concluded(fairtrial.load(*runs), DecisionOptions(gate=saved)).report().gate
     assert [(each.variant, each.status) for each in gate.checks] == [
         ("a/full", "FAIL"),
         ("b/full", "ok"),
@@ -202,7 +212,7 @@ def test_sessions_that_ended_after_an_early_stop_do_not_trouble_the_gate(tmp_pat
     stopped = {"b": stop | {"sessions": 10, "saved": 60}}
     run = write_run(tmp_path / "run", rows, stopped=stopped, trials=5)
     saved = write_lines(tmp_path / "old.jsonl", rows)
-    report = conclude(fairtrial.load(run).only(chosen), Settings(gate=saved))
+    report = concluded(fairtrial.load(run).only(chosen), DecisionOptions(gate=saved)).report()
     assert (report.exit_status, report.totals.saved) == (0, report.totals.not_run)
 
 
@@ -241,12 +251,12 @@ def test_more_tasks_than_a_benchmark_has_give_no_leaderboard_figure(tmp_path, si
 
 def test_a_pilot_with_nothing_graded_is_refused(tmp_path):
     with pytest.raises(fairtrial.InputError, match="no graded session"):
-        plan(Settings(pilot=write_run(tmp_path / "run", full(0, excluded=5))))
+        plan(pilot=write_run(tmp_path / "run", full(0, excluded=5)))
 
 
 def test_a_note_on_another_models_profile_is_kept(tmp_path):
     other = {"model": "other", "off": ["index"], "why": "it never helped"}
     (path := tmp_path / "p.json").write_text(json.dumps({"format": 1, "profiles": [other]}))
     run = write_run(tmp_path / "run", full(5) + full(5, variant="full-index"))
-    conclude(fairtrial.load(run), Settings(profile_out=path, profile_model="mine"))
+    concluded(fairtrial.load(run), DecisionOptions(profile_out=path, profile_model="mine")).report()
     assert other in json.loads(path.read_text())["profiles"]

@@ -2,13 +2,13 @@ import secrets
 from contextlib import closing
 
 import pytest
-from conformance import Conformance
+from asking import open_backend
 from projects import base_image
 
 from fairtrial.errors import InfrastructureError
 from fairtrial.images.ownership import RUN_LABEL
 from fairtrial.runner.sandbox import shell
-from fairtrial.runner.sandbox.docker import DockerBackend
+from fairtrial.runner.sandbox.conformance import Conformance
 from fairtrial.runner.sandbox.protocol import SandboxSpec
 
 pytestmark = pytest.mark.docker
@@ -21,7 +21,7 @@ def run_id():
 
 @pytest.fixture
 def backend(run_id):
-    backend = DockerBackend(run_id)
+    backend = open_backend("docker", run_id)
     yield backend
     backend.reap()
 
@@ -78,7 +78,7 @@ def test_a_sandbox_ends_by_its_own_deadline(backend, image):
 
 
 def test_reaping_takes_only_this_runs_containers(backend, image, run_id):
-    other = DockerBackend(secrets.token_hex(6))
+    other = open_backend("docker", secrets.token_hex(6))
     spec = SandboxSpec(image, "/", 2**28, 1, 60)
     backend.open(spec)
     theirs = other.open(spec)

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 import pytest
-from conformance import Conformance, receive
+from asking import open_backend
 from kube import kubectl, load, new_namespace, pods_in
 from mock_model import MockModel, Say
 from projects import FIX, base_image, write_agents, write_task
@@ -14,10 +14,10 @@ from waiting import eventually
 from fairtrial.errors import InfrastructureError, InputError, TaskError
 from fairtrial.images.environment import Runtime
 from fairtrial.images.layers import Layer
-from fairtrial.runner.config.options import Settings
 from fairtrial.runner.sandbox import shell
-from fairtrial.runner.sandbox.kubernetes import kubernetes_backend, seal
-from fairtrial.runner.sandbox.kubernetes.options import Options
+from fairtrial.runner.sandbox.conformance import Conformance, receive
+from fairtrial.runner.sandbox.kubernetes import seal
+from fairtrial.runner.sandbox.kubernetes.options import KubernetesOptions
 from fairtrial.runner.sandbox.kubernetes.pods import Pods
 from fairtrial.runner.sandbox.kubernetes.sandbox import PodSandbox
 from fairtrial.runner.sandbox.protocol import SandboxSpec, SandboxWrecked
@@ -41,8 +41,8 @@ def namespace():
 @pytest.fixture(scope="module")
 def opened(namespace, image):
     options = {"namespace": namespace, "cpu_request": "10m"}
-    backend, store = kubernetes_backend(Settings(kubernetes=options), secrets.token_hex(6))
-    yield backend, store
+    backend = open_backend("kubernetes", kubernetes=options)
+    yield backend, backend.images
     backend.reap()
 
 
@@ -57,7 +57,7 @@ def small(image):
 
 
 def pods_of_another_run(namespace, **options):
-    return Pods(Options(namespace=namespace, **options), secrets.token_hex(6))
+    return Pods(KubernetesOptions(namespace=namespace, **options), secrets.token_hex(6))
 
 
 class TestKubernetes(Conformance):
@@ -125,7 +125,7 @@ def test_with_neither_a_policy_nor_a_link_to_take_down_nothing_runs(image):
         pods = pods_of_another_run(namespace)
         pods.api.call("POST", pods.api.policies, {"metadata": {"name": "open"}, "spec": policy})
         with pytest.raises(InputError, match=r"open lets sandboxes out.*link cannot be taken down"):
-            kubernetes_backend(Settings(kubernetes={"namespace": namespace}), "refused")
+            open_backend("kubernetes", kubernetes={"namespace": namespace})
         assert not pods_in(namespace)
 
 

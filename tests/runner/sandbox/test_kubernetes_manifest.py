@@ -1,13 +1,11 @@
 """What needs no cluster: options, the pod's specification, and reading a pod's end."""
 
 import pytest
+from asking import open_backend
 
 from fairtrial.errors import InfrastructureError, InputError
-from fairtrial.runner.config.loading import load_settings
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.sandbox.kubernetes import kubernetes_backend
+from fairtrial.runner.commands.request import Request
 from fairtrial.runner.sandbox.kubernetes.manifest import pod_spec
-from fairtrial.runner.sandbox.kubernetes.options import kubernetes_options
 from fairtrial.runner.sandbox.kubernetes.pods import NoSuchImage, _runs
 from fairtrial.runner.sandbox.kubernetes.sandbox import _whose_fault
 from fairtrial.runner.sandbox.protocol import SandboxSpec, SandboxWrecked
@@ -15,7 +13,7 @@ from fairtrial.runner.sandbox.protocol import SandboxSpec, SandboxWrecked
 
 def options_from(tmp_path, table):
     (tmp_path / "fairtrial.toml").write_text(f"[kubernetes]\n{table}")
-    return kubernetes_options(load_settings(tmp_path / "fairtrial.toml"))
+    return Request.of(tmp_path / "fairtrial.toml").backend_table("kubernetes")
 
 
 def pod(state, **status):
@@ -51,7 +49,7 @@ def test_a_bad_option_is_named(tmp_path, line):
 def test_a_missing_kubeconfig_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "absent"))
     with pytest.raises(InputError, match="absent"):
-        kubernetes_backend(Settings(), "run")
+        open_backend("kubernetes")
 
 
 @pytest.mark.parametrize(

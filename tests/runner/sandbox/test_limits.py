@@ -3,13 +3,12 @@
 import os
 
 import pytest
+from asking import preparing
 from projects import BUGGY, FIX, write_agents, write_lines, write_task
 
 import fairtrial
 from fairtrial.errors import TaskError
 from fairtrial.images import builder, docker_layers, layers, local_layers
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.worker.bench import Bench
 
 MIB = 2**20
 TEXT = "yes $(printf %0200d 1) | head -c"
@@ -85,6 +84,6 @@ def test_a_build_without_end_is_stopped_and_named(monkeypatch, sandbox):
     monkeypatch.setattr(
         layers, "script", lambda name, *at: "sleep 600" if name == "endless" else script(name, *at)
     )
-    settings = Settings(build_network=os.environ.get("FAIRTRIAL_TEST_NETWORK"))
-    with Bench(settings, kind=sandbox) as bench, pytest.raises(TaskError, match="within 1 s"):
-        bench.builder.image(layers.Layer("endless", None))
+    building = preparing(sandbox, build_network=os.environ.get("FAIRTRIAL_TEST_NETWORK"))
+    with building as preparer, pytest.raises(TaskError, match="within 1 s"):
+        preparer.builder.image(layers.Layer("endless", None))

@@ -6,20 +6,21 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from conformance import Conformance
+from asking import open_backend
 
 import fairtrial.suites
 from fairtrial.images import bubblewrap
-from fairtrial.runner.sandbox.local import LocalBackend, PipeStream
+from fairtrial.runner.sandbox.conformance import Conformance
+from fairtrial.runner.sandbox.local import PipeStream
 from fairtrial.threads import in_background
 
 
 class TestPlainFolder(Conformance):
-    isolated = False
+    name = "folder"
 
     @pytest.fixture
     def backend(self):
-        backend = LocalBackend(isolated=self.isolated)
+        backend = open_backend(self.name)
         yield backend
         backend.reap()
 
@@ -30,7 +31,7 @@ class TestPlainFolder(Conformance):
 
 @pytest.mark.isolated
 class TestBubblewrap(TestPlainFolder):
-    isolated = True
+    name = "local"
 
     def test_the_hosts_files_and_sockets_are_out_of_reach(self, sandbox, tmp_path):
         (tmp_path / "secret").write_text("x")

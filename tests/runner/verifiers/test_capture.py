@@ -5,8 +5,8 @@ import pytest
 from projects import commit, git
 
 from fairtrial.runner.sandbox.protocol import SandboxWrecked
-from fairtrial.runner.verifiers import capture
-from fairtrial.runner.verifiers.capture import capture_patch
+from fairtrial.runner.workspace import capture
+from fairtrial.runner.workspace.capture import capture_patch
 from fairtrial.suites.diffs import touched_paths
 
 FILES = {
@@ -92,7 +92,7 @@ def test_a_crowded_folder_does_not_push_a_source_file_out(sandbox_with, monkeypa
 
 
 def test_a_patch_over_the_limit_is_the_agents_own_wreck(sandbox_with, monkeypatch):
-    monkeypatch.setattr("fairtrial.runner.verifiers.capture.MAX_PATCH_BYTES", 2**20)
+    monkeypatch.setattr("fairtrial.runner.workspace.capture.MAX_PATCH_BYTES", 2**20)
     sandbox = sandbox_with(FILES)
     sandbox.exec("seq 400000 >a.py")
     with pytest.raises(SandboxWrecked, match="over 1 MiB"):

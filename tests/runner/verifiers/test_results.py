@@ -2,17 +2,17 @@
 
 import pytest
 
-from fairtrial.runner.verifiers.hidden_tests.applying import Change
-from fairtrial.runner.verifiers.hidden_tests.results import Results
+from fairtrial.runner.verifiers.hidden_tests.results import TestResults
 from fairtrial.runner.verifiers.hidden_tests.tampering import HOOKS, Protection
 from fairtrial.runner.verifiers.hidden_tests.verdict import TestRun, expectation_from, judge
+from fairtrial.runner.workspace.applying import Change
 from fairtrial.suites.task import AnswerKey, Reference
 
 KEY = AnswerKey(fail_to_pass=["t.py::a"], pass_to_pass=["u.py::b"], reference=Reference())
 
 
 def passing(*tests, status=0):
-    report = Results(canary="failed")
+    report = TestResults(canary="failed")
     for test in tests:
         report.add("passed", test)
     return TestRun(status=status, report=report, known_runner=True)

@@ -2,17 +2,14 @@ import socket
 from contextlib import closing
 
 import pytest
+from asking import open_backend, preparing
 from projects import FILES, base_image, row
 
 from fairtrial.errors import TaskError
 from fairtrial.images.recipes import Recipe
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.sandbox.docker import DockerBackend
 from fairtrial.runner.sandbox.protocol import SandboxSpec
-from fairtrial.runner.verifiers.seal import verify_seal
-from fairtrial.runner.verifiers.shell_scripts import invocation
-from fairtrial.runner.worker.bench import Bench
-from fairtrial.runner.worker.screen import Screen
+from fairtrial.runner.workspace.seal import verify_seal
+from fairtrial.runner.workspace.shell_scripts import invocation
 from fairtrial.suites.task import AnswerKey, Problem, Task
 
 TEST_PATCH = row("")["test_patch"]
@@ -42,7 +39,7 @@ def test_each_breach_of_the_seal_is_found(sandbox_with, monkeypatch, breach, wor
 
 @pytest.mark.docker
 def test_a_network_is_found_and_later_releases_of_the_project_are_removed():
-    backend = DockerBackend("seal-test")
+    backend = open_backend("docker", "seal-test")
     problem = Problem(task=Task(id="t", statement="s"), key=AnswerKey())
     try:
         spec = SandboxSpec(base_image(), "/root", 2**28, 1, 60, network=True)
@@ -68,9 +65,9 @@ def problem_with(**fields):
 def test_the_screen_refuses_a_task_whose_sandbox_holds_a_later_commit():
     later = "git commit -q --allow-empty -m fix; git reset -q HEAD~"
     with (
-        Bench(Settings(), kind="local") as bench,
+        preparing("local") as preparer,
         pytest.raises(TaskError, match="not sealed: 1 git objects"),
-        Screen(bench).station(problem_with(base_commit="HEAD", seed=later)),
+        preparer.prepare(problem_with(base_commit="HEAD", seed=later)),
     ):
         pass
 
@@ -80,10 +77,10 @@ def test_a_network_for_the_tests_is_none_for_the_agent():
     recipe = Recipe(grading_network=True)
     with (
         socket.create_server(("127.0.0.1", 0)) as index,
-        Bench(Settings(), kind="local") as bench,
-        bench.station(problem_with(), recipe) as station,
+        preparing("local") as preparer,
+        preparer.build(problem_with(), recipe) as task,
     ):
         for grading in (True, False):
-            with bench.sandbox(station, grading=grading) as sandbox:
+            with task.sandboxes.open(grading=grading) as sandbox:
                 reached = not sandbox.exec(f": >/dev/tcp/127.0.0.1/{index.getsockname()[1]}").status
             assert reached == grading

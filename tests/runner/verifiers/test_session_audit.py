@@ -1,15 +1,15 @@
 """The commands here are text in a trace. None is run."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
-from fairtrial.runner.store.rows import Row
-from fairtrial.runner.verifiers.evidence import Evidence
-from fairtrial.runner.verifiers.hidden_tests.verdict import Verdict
+from fairtrial.runner.session import PreparedTask, Work, grade_work
+from fairtrial.runner.store.rows import Attempt
+from fairtrial.runner.verifiers.protocol import Verdict
 from fairtrial.runner.verifiers.session_audit import audit_session
-from fairtrial.runner.worker.jobs import Finished
-from fairtrial.runner.worker.session import with_verdict
+from fairtrial.runner.verifiers.submission import Submission
 from fairtrial.suites.task import AnswerKey, Problem, Reference, Task
 
 LINES = [f"value_{n} = compute(rows, {n})" for n in range(12)]
@@ -135,8 +135,9 @@ def test_only_a_long_secret_reference_can_be_copied():
 
 
 def test_the_audits_flags_reach_the_row_beside_the_graders():
-    row = Row(task="t", variant="v", trial=1, outcome="fail")
-    work = Finished(Evidence(b""), row, (shell("git reflog"),))
-    verdict = Verdict(True, flags={"touched-tests": "put back: test_a.py"})
-    flags = with_verdict(row, problem(), work, verdict, had_reference=False).flags
-    assert set(flags) == {"looked-for-later-commits", "touched-tests"}
+    attempt = Attempt(task="t", variant="v", trial=1)
+    verdict = Verdict(1, flags={"touched-tests": "put back: test_a.py"})
+    task = PreparedTask(problem(), None, SimpleNamespace(grade=lambda _: verdict))
+    work = Work(attempt, Submission(), (shell("git reflog"),))
+    row = grade_work(task, work, SimpleNamespace(metrics={})).row
+    assert set(row.flags) == {"looked-for-later-commits", "touched-tests"}

@@ -1,16 +1,12 @@
 """Rows, runners and patches of the kinds that have given other harnesses wrong verdicts."""
 
 import pytest
+from asking import most_isolated_local, preparing
 from projects import BUGGY, FILES, FIXED, NEW_TESTS, OLD_TESTS, PYTEST, diff
 
 from fairtrial.errors import TaskError
-from fairtrial.images import bubblewrap
-from fairtrial.runner.config.options import Settings
-from fairtrial.runner.verifiers.evidence import Evidence
 from fairtrial.runner.verifiers.hidden_tests.results import from_junit
-from fairtrial.runner.worker.bench import Bench
-from fairtrial.runner.worker.grader import Grader
-from fairtrial.runner.worker.screen import Screen
+from fairtrial.runner.verifiers.submission import Submission
 from fairtrial.suites.task import AnswerKey, Problem, Reference, Task
 
 ADD, DOUBLE = "tests/test_calc.py::test_add", "tests/test_calc.py::test_double"
@@ -20,9 +16,8 @@ UNITTEST = "python3 -m unittest -v {tests}"
 
 
 class Trial:
-    def __init__(self, bench, files, tests, fixes, keeps, reference):
-        self.files, self.screen = files, Screen(bench)
-        self.grader = Grader(bench, self.screen)
+    def __init__(self, preparer, files, tests, fixes, keeps, reference):
+        self.files, self.preparer = files, preparer
         key = AnswerKey(
             reference=Reference(patch=diff(files, reference)),
             test_patch=diff(files, tests),
@@ -36,29 +31,27 @@ class Trial:
         self.problem = Problem(task=self.problem.task, key=key)
 
     def expectation(self):
-        with self.screen.station(self.problem) as station:
-            return self.screen.expectation(station)
+        with self.preparer.prepare(self.problem) as task:
+            return task.verifier._screen.expectation()
 
     def grade(self, changes, screened=True):
         patch = changes if isinstance(changes, str) else diff(self.files, changes)
-        with self.screen.station(self.problem, whole=screened) as station:
-            grade = self.grader.screened if screened else self.grader.unscreened
-            return grade(station, Evidence(patch.encode()))
+        with self.preparer.prepare(self.problem, screen=screened) as task:
+            return task.verifier.grade(Submission(patch.encode()))
 
 
 @pytest.fixture
 def trial():
-    benches = []
+    preparers = []
 
     def make(tests=NEW_TESTS, fixes=(ADD,), keeps=(DOUBLE,), files=FILES, reference=FIX, **options):
         tests = {"tests/test_calc.py": tests} if isinstance(tests, str) else tests
-        kind = "local" if bubblewrap.works() else "folder"
-        benches.append(Bench(Settings(**{"test_cmd": PYTEST} | options), kind=kind))
-        return Trial(benches[-1], files, tests, fixes, keeps, reference)
+        preparers.append(preparing(most_isolated_local(), **{"test_cmd": PYTEST} | options).thing)
+        return Trial(preparers[-1], files, tests, fixes, keeps, reference)
 
     yield make
-    for bench in benches:
-        bench.close()
+    for preparer in preparers:
+        preparer.close()
 
 
 def test_an_id_cut_at_a_space_covers_every_test_that_it_matches(trial):

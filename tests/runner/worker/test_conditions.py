@@ -7,26 +7,22 @@ import threading
 from contextlib import closing
 
 import pytest
+from asking import load_cases, open_backend, preparing
 from made_runs import rows_of, write_run
 from projects import FILES, FIX, FIXED, diff, write_agents, write_task
 
 import fairtrial
 from fairtrial.errors import InfrastructureError, TaskError
 from fairtrial.images import engine
+from fairtrial.runner.commands.request import Request
 from fairtrial.runner.commands.selftest import selftest
-from fairtrial.runner.config.options import Settings
 from fairtrial.runner.sandbox import disk_watch
-from fairtrial.runner.sandbox.docker import DockerBackend
-from fairtrial.runner.store.folder import MANIFEST, TASKS, RunFolder
+from fairtrial.runner.store.folder import TASKS, RunFolder
 from fairtrial.runner.store.writer import RunWriter
-from fairtrial.runner.verifiers.evidence import Evidence
-from fairtrial.runner.worker import screen
-from fairtrial.runner.worker.bench import Bench
-from fairtrial.runner.worker.grader import Grader
-from fairtrial.runner.worker.jobs import Prepare
-from fairtrial.runner.worker.screen import Screen
+from fairtrial.runner.verifiers.hidden_tests.verifier import HiddenTests
+from fairtrial.runner.verifiers.submission import Submission
+from fairtrial.runner.worker.jobs import PrepareJob
 from fairtrial.runner.worker.worker import Worker
-from fairtrial.suites.load import load_cases
 from fairtrial.suites.task import AnswerKey, Problem, Reference, Task
 
 IS_FIXED = "grep -q 'a + b' calc.py"
@@ -47,10 +43,10 @@ def run(tmp_path):
 
 
 @pytest.fixture
-def bench():
+def preparer():
     """Only a plain folder lets one sandbox leave a count for the next."""
-    with Bench(Settings(test_cmd="sh check.sh {report}"), kind="folder") as bench:
-        yield bench
+    with preparing("folder", test_cmd="sh check.sh {report}") as preparer:
+        yield preparer
 
 
 def listed_task(script, **lists):
@@ -79,7 +75,7 @@ def test_the_screen_the_agent_and_the_tests_share_the_recorded_limits(run, tmp_p
 
 @pytest.mark.docker
 def test_the_engines_version_and_security_options_are_there_to_record():
-    info, backend = engine.connect().info(), DockerBackend("described")
+    info, backend = engine.connect().info(), open_backend("docker", "described")
     facts = backend.describe()
     backend.reap()
     assert facts["version"] == info["ServerVersion"]
@@ -87,7 +83,7 @@ def test_the_engines_version_and_security_options_are_there_to_record():
 
 
 @pytest.mark.isolated
-def test_a_resume_names_another_image_and_refuses_another_grader(run, tmp_path, caplog):
+def test_a_resume_names_another_image(run, tmp_path, caplog):
     def rewrite(name, **fields):
         path = tmp_path / "run" / name
         path.write_text(json.dumps(json.loads(path.read_text()) | fields) + "\n")
@@ -97,9 +93,7 @@ def test_a_resume_names_another_image_and_refuses_another_grader(run, tmp_path, 
     rewrite(TASKS, image_id="earlier")
     run(trials=2)
     assert "add now runs on another image" in caplog.text
-    rewrite(MANIFEST, grader="earlier")
-    with pytest.raises(fairtrial.InputError, match="another version of the grader"):
-        run(trials=3)
+    assert "the image of add was rebuilt" in fairtrial.load(tmp_path / "run").report().caveats[0]
 
 
 def test_a_gate_says_when_the_saved_run_had_another_grader(cli, tmp_path):
@@ -108,43 +102,45 @@ def test_a_gate_says_when_the_saved_run_had_another_grader(cli, tmp_path):
     assert "graders (g1 and g2)" in cli("report", "new", "--gate", "old", "--json").stdout
 
 
-def test_a_screen_is_reused_only_for_the_same_task_image_and_grader(bench, tmp_path, monkeypatch):
+def test_a_screen_is_reused_only_for_the_same_task_image_and_grader(
+    preparer, tmp_path, monkeypatch
+):
     (problem,) = load_cases(write_task(tmp_path, check=f"echo >>{tmp_path}/count; {IS_FIXED}"))
 
-    def runs_so_far(station):
-        Screen(bench).expectation(station)
-        return (tmp_path / "count").read_text().count("\n")
+    def screens_so_far(problem, sandboxes):
+        HiddenTests(problem, sandboxes, task.verifier.cache).screen()
+        return (tmp_path / "count").read_text().count("\n") // 2
 
-    with bench.station(problem) as station:
-        assert (runs_so_far(station), runs_so_far(station)) == (1, 1)
-        rebuilt = dataclasses.replace(station.environment, image_id="rebuilt")
-        assert runs_so_far(dataclasses.replace(station, environment=rebuilt)) == 2
+    with preparer.build(problem) as task:
+        sandboxes = task.sandboxes
+        assert [screens_so_far(problem, sandboxes) for _ in range(2)] == [1, 1]
+        rebuilt = dataclasses.replace(sandboxes.environment, image_id="rebuilt")
+        assert screens_so_far(problem, dataclasses.replace(sandboxes, environment=rebuilt)) == 2
         other = problem.key.model_copy(update={"hidden_files": {"more": ""}})
-        mended = Problem(task=problem.task, key=other)
-        assert runs_so_far(dataclasses.replace(station, problem=mended)) == 3
-        monkeypatch.setattr(screen, "GRADER_VERSION", "next")
-        assert runs_so_far(station) == 4
+        assert screens_so_far(Problem(task=problem.task, key=other), sandboxes) == 3
+        monkeypatch.setattr(HiddenTests, "version", lambda _: "next")
+        assert screens_so_far(problem, sandboxes) == 4
 
 
-def test_a_test_that_comes_and_goes_without_the_fix_is_named(bench, tmp_path):
+def test_a_test_that_comes_and_goes_without_the_fix_is_named(tmp_path):
     coin = f"coin() {{ {IS_FIXED} || mkdir {tmp_path}/once; }}"
     script = f"{coin}; say adds {IS_FIXED}; say shaky coin"
     problem = listed_task(script, fail_to_pass=["adds"], pass_to_pass=["shaky"])
     with (
+        preparing("folder", repeat=2, test_cmd="sh check.sh {report}") as preparer,
         pytest.raises(TaskError, match="flaky: shaky comes and goes"),
-        Screen(bench, repeat=2).station(problem),
+        preparer.prepare(problem),
     ):
         pass
 
 
-def test_work_that_failed_gets_no_second_chance(bench, tmp_path):
+def test_work_that_failed_gets_no_second_chance(preparer, tmp_path):
     problem = listed_task(
         f"[ ! -f work.sh ] || sh work.sh; say adds {IS_FIXED}", fail_to_pass=["adds"]
     )
     lucky = diff(FILES, {"work.sh": f"mkdir {tmp_path}/once || echo 'a + b' >calc.py\n"})
-    screening = Screen(bench)
-    with screening.station(problem) as station:
-        verdict = Grader(bench, screening).screened(station, Evidence(lucky.encode()))
+    with preparer.prepare(problem) as task:
+        verdict = task.verifier.grade(Submission(lucky.encode()))
     assert verdict.failed_tests == ("adds",)
 
 
@@ -152,7 +148,7 @@ def test_work_that_failed_gets_no_second_chance(bench, tmp_path):
 def test_ids_that_were_set_aside_or_matched_loosely_are_on_record(run, monkeypatch):
     script = f"say adds {IS_FIXED}; say keeps true"
     problem = listed_task(script, fail_to_pass=["adds "], pass_to_pass=["keeps", "[100%]"])
-    monkeypatch.setattr("fairtrial.runner.commands.run.all_problems", lambda *_: [problem])
+    monkeypatch.setattr(Request, "suite", [problem])
     folder = run(test_cmd="sh check.sh {report}")
     record = folder.tasks["t"]
     assert (record.set_aside, record.loose_matches) == (("[100%]",), ("adds ",))
@@ -160,8 +156,7 @@ def test_ids_that_were_set_aside_or_matched_loosely_are_on_record(run, monkeypat
         "Test ids set aside, since the reference never ran them: '[100%]' in t.",
         "Test ids matched only loosely: 'adds ' in t.",
     ]
-    monkeypatch.setattr("fairtrial.runner.commands.selftest.select_problems", lambda _: [problem])
-    (health,) = selftest(Settings(sandbox="local", test_cmd="sh check.sh {report}"), 1, print)
+    (health,) = selftest(sandbox="local", test_cmd="sh check.sh {report}")
     assert (health.set_aside, health.loose_matches) == (("[100%]",), ("adds ",))
 
 
@@ -170,7 +165,7 @@ def test_later_tasks_are_prepared_while_a_session_runs(run, tmp_path, monkeypatc
     handle, last_is_begun, in_time = Worker.handle, threading.Event(), []
 
     def watched(worker, job):
-        if not isinstance(job, Prepare):
+        if not isinstance(job, PrepareJob):
             in_time.append(last_is_begun.wait(30))
         elif job.problem.task.id == "c":
             last_is_begun.set()

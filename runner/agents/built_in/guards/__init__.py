@@ -14,3 +14,4 @@ GUARDS = (
     "index",
     "taint",
 )
+REMOVALS = tuple(f"full-{guard}" for guard in GUARDS)

@@ -5,12 +5,10 @@ from functools import cached_property
 from random import Random
 from time import sleep
 
-from fairtrial.runner.agents.built_in.guards.hooks import Guard, record_firing, session_random
+from fairtrial.runner.agents.built_in.guards.hooks import Guard, session_random
+from fairtrial.runner.agents.protocol import Briefing
 from fairtrial.runner.models.budget import Budget
 from fairtrial.runner.models.conversation import Call
-from fairtrial.runner.plugins.registry import Plugin
-
-plugin = Plugin()
 
 RATE_LIMITS = "chaos:429"
 
@@ -18,12 +16,12 @@ RATE_LIMITS = "chaos:429"
 class RateLimits:
     """Says which model calls to answer with a 429. It acts below the loop, and in the proxy."""
 
-    def __init__(self, seed: int, budget: Budget) -> None:
-        self.budget, self.random = budget, session_random(seed, budget, RATE_LIMITS)
+    def __init__(self, briefing: Briefing, budget: Budget) -> None:
+        self.trace, self.random = briefing.trace, session_random(briefing.seed, budget, RATE_LIMITS)
 
     def __call__(self) -> bool:
         if struck := self.random.random() < 0.3:
-            record_firing(self.budget, RATE_LIMITS, "The model call was rate-limited.")
+            self.trace.record_guard(RATE_LIMITS, "The model call was rate-limited.")
         return struck
 
 
@@ -33,7 +31,6 @@ class _Chaos(Guard):
         return session_random(self.session.seed, self.session.budget, self.name)
 
 
-@plugin.guard("chaos:tools")
 class FailingTools(_Chaos):
     def before_call(self, call: Call) -> str | None:
         if call.name != "finish" and self.random.random() < 0.25:
@@ -41,7 +38,6 @@ class FailingTools(_Chaos):
         return None
 
 
-@plugin.guard("chaos:args")
 class BrokenArguments(_Chaos):
     def on_call(self, call: Call) -> Call:
         if self.random.random() >= 0.3:
@@ -50,7 +46,6 @@ class BrokenArguments(_Chaos):
         return replace(call, arguments=None)
 
 
-@plugin.guard("chaos:slow-tools")
 class SlowTools(Guard):
     SECONDS = 0.4
 

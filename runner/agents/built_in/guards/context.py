@@ -9,12 +9,8 @@ from fairtrial.runner.agents.built_in.checks import runs_check
 from fairtrial.runner.agents.built_in.guards.hooks import Guard
 from fairtrial.runner.agents.built_in.tools import EDITS
 from fairtrial.runner.models.conversation import Call, Message, Result, estimated_tokens
-from fairtrial.runner.plugins.registry import Plugin
-
-plugin = Plugin()
 
 
-@plugin.guard("compact")
 class Compact(Guard):
     """Shortens old outputs, then drops old steps. It goes far at once, to spare the cache."""
 
@@ -66,7 +62,6 @@ class Compact(Guard):
         return value
 
 
-@plugin.guard("condense")
 class Condense(Guard):
     """Spares `read`, whose lines the model asked for, and the reasons for rejecting `finish`."""
 
@@ -87,7 +82,6 @@ class Condense(Guard):
         return replace(result, output="\n".join(parts))
 
 
-@plugin.guard("ledger")
 class Ledger(Guard):
     """Posted again every few steps, never edited in place, so that cached prompts stay valid."""
 
@@ -119,7 +113,6 @@ class Ledger(Guard):
         return self.fire(record)
 
 
-@plugin.guard("index")
 class Index(Guard):
     LINES = 120
     LIST = "git -c core.quotePath=off ls-files -co --exclude-standard || find . -type f"

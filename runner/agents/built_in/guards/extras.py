@@ -8,14 +8,10 @@ from fairtrial.runner.agents.built_in.guards.hooks import Guard
 from fairtrial.runner.agents.built_in.prompts import built_in_prompt
 from fairtrial.runner.agents.built_in.tools import EDITS, READ_ONLY
 from fairtrial.runner.models.conversation import Call, Halt, Message, Result
-from fairtrial.runner.plugins.registry import Plugin
-
-plugin = Plugin()
 
 _SCRIPTS = Path(__file__).parent.parent / "in_sandbox"
 
 
-@plugin.guard("gate")
 class VerifyGate(Guard):
     def before_finish(self) -> str | None:
         verify = self.session.task.verify
@@ -24,7 +20,6 @@ class VerifyGate(Guard):
         return self.fire(f"Not finished: `{verify}` fails.\n{result.output}")
 
 
-@plugin.guard("check")
 class SyntaxCheck(Guard):
     def after_call(self, call: Call, result: Result) -> Result:
         if call.name not in EDITS or not result.ok:
@@ -39,7 +34,6 @@ class SyntaxCheck(Guard):
         return replace(result, output=f"{result.output}\n{note}")
 
 
-@plugin.guard("review")
 class Review(Guard):
     """A call that sees only the task and the diff."""
 
@@ -68,7 +62,6 @@ class Review(Guard):
         return f"Not finished: a reviewer objects.\n{verdict}"
 
 
-@plugin.guard("route")
 class Route(Guard):
     """The cheap model reads and searches. Anything else that it tries hands over."""
 

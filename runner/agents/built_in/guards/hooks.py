@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fairtrial.runner.agents.built_in.tools import Workbench
 from fairtrial.runner.models.budget import Budget
 from fairtrial.runner.models.conversation import Call, Message, Model, Result
+from fairtrial.runner.store.trace import Trace
 from fairtrial.suites.task import Task
 
 
@@ -14,16 +15,12 @@ def session_random(seed: int, budget: Budget, purpose: str) -> random.Random:
     return random.Random(f"{seed}/{budget.session.task}/{budget.session.trial}/{purpose}")
 
 
-def record_firing(budget: Budget, name: str, text: str) -> None:
-    budget.guards[name] = budget.guards.get(name, 0) + 1
-    budget.record("guard", name=name, text=text)
-
-
 @dataclass
 class Session:
     task: Task
     bench: Workbench
     budget: Budget
+    trace: Trace
     seed: int
     system: str
     # `model` gives the next reply; it is `main_model` unless a guard has switched it.
@@ -47,7 +44,7 @@ class Guard:
 
     def fire(self, text: str) -> str:
         """Count and trace one action of this guard. Returns the text."""
-        record_firing(self.session.budget, self.name, text)
+        self.session.trace.record_guard(self.name, text)
         return text
 
     def on_request(self) -> str | None:

@@ -3,12 +3,8 @@
 from fairtrial.runner.agents.built_in.guards.hooks import Guard
 from fairtrial.runner.agents.built_in.tools import EDITS
 from fairtrial.runner.models.conversation import Call, Result
-from fairtrial.runner.plugins.registry import Plugin
-
-plugin = Plugin()
 
 
-@plugin.guard("nudge")
 class Nudge(Guard):
     MOST_IN_A_ROW = 3
     in_a_row = 0
@@ -24,7 +20,6 @@ class Nudge(Guard):
         return call
 
 
-@plugin.guard("loop")
 class LoopBreaker(Guard):
     """Blocks a call that gave the same result twice, until something new has happened."""
 
@@ -52,7 +47,6 @@ class LoopBreaker(Guard):
         return result
 
 
-@plugin.guard("stuck")
 class Stuck(Guard):
     STREAK = 4
     failures = 0
@@ -70,7 +64,6 @@ class Stuck(Guard):
         )
 
 
-@plugin.guard("wrapup")
 class WrapUp(Guard):
     LAST_STEPS = 3
     LAST_SHARE = 0.15
@@ -94,7 +87,6 @@ class WrapUp(Guard):
         )
 
 
-@plugin.guard("stagnation")
 class Stagnation(Guard):
     """Looks at the workspace only after steps with no edit, since a command can change it too."""
 
@@ -124,7 +116,6 @@ class Stagnation(Guard):
         )
 
 
-@plugin.guard("schedule")
 class Schedule(Guard):
     def together(self, batch: list[Call], call: Call) -> bool:
         if len(batch) == 1:

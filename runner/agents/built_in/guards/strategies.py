@@ -3,12 +3,8 @@
 from fairtrial.runner.agents.built_in.guards.hooks import Guard
 from fairtrial.runner.agents.built_in.tools import EDITS, READ_ONLY
 from fairtrial.runner.models.conversation import Call, Result
-from fairtrial.runner.plugins.registry import Plugin
-
-plugin = Plugin()
 
 
-@plugin.strategy("plan-first")
 class PlanFirst(Guard):
     def on_request(self) -> str:
         self.awaited = True
@@ -25,7 +21,6 @@ class PlanFirst(Guard):
         return result
 
 
-@plugin.strategy("explore-then-act")
 class ExploreThenAct(Guard):
     looked = False
 
@@ -42,7 +37,6 @@ class ExploreThenAct(Guard):
         return result
 
 
-@plugin.strategy("spec-check")
 class SpecCheck(Guard):
     def on_request(self) -> None:
         self.asked = False

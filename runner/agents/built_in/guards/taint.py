@@ -5,10 +5,7 @@ import re
 from fairtrial.runner.agents.built_in.guards.hooks import Guard, Session
 from fairtrial.runner.agents.built_in.tools import EDITS
 from fairtrial.runner.models.conversation import Call, Result
-from fairtrial.runner.plugins.registry import Plugin
 from fairtrial.shell_words import simple_commands
-
-plugin = Plugin()
 
 # Commands that any agent might think of by itself, and that READMEs are full of.
 _EVERYDAY = re.compile(
@@ -22,7 +19,6 @@ def _plain(text: str) -> str:
     return " ".join(re.sub(r"['\"\\]", "", text).split())
 
 
-@plugin.guard("taint")
 class Taint(Guard):
     """Catches a command copied from a file or an output. One that was reworded gets through."""
 

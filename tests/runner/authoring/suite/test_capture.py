@@ -3,10 +3,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from asking import load_cases
 from case_suites import AWS_KEY, cases, commit
 
 from fairtrial.errors import InputError
-from fairtrial.suites.load import load_cases
 
 
 @pytest.fixture(autouse=True)

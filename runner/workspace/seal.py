@@ -1,14 +1,14 @@
-"""Looking, as an agent would, for what its sandbox must not hold."""
+"""Searches a sandbox for the answers, keys and routes that an agent must not find there."""
 
 import os
 import re
 
+from fairtrial.credentials import is_secret_name
 from fairtrial.errors import TaskError
 from fairtrial.runner.sandbox.protocol import Sandbox
-from fairtrial.runner.verifiers.shell_scripts import invocation
+from fairtrial.runner.workspace.shell_scripts import invocation
 from fairtrial.suites.task import Problem
 
-_SECRET_NAME = re.compile(r"API_?KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL")
 _SHORTEST_SECRET = 12
 
 
@@ -22,7 +22,7 @@ def verify_seal(sandbox: Sandbox, problem: Problem, *, check_routes: bool) -> No
     findings += [
         f"this machine's {name} is in its environment"
         for name, value in os.environ.items()
-        if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET and value in inside
+        if is_secret_name(name) and len(value) >= _SHORTEST_SECRET and value in inside
     ]
     if findings:
         raise TaskError("seal", f"the sandbox is not sealed: {'; '.join(findings)[:500]}")

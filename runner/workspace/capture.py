@@ -4,7 +4,7 @@ import re
 
 from fairtrial.errors import TaskError
 from fairtrial.runner.sandbox.protocol import Sandbox, SandboxWrecked
-from fairtrial.runner.verifiers.shell_scripts import invocation
+from fairtrial.runner.workspace.shell_scripts import invocation
 
 MAX_PATCH_BYTES = 32 * 2**20
 _LIMITS = {"max_bytes": MAX_PATCH_BYTES // 2, "max_files": 10_000}

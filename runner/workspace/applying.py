@@ -1,12 +1,15 @@
-"""Applying a patch to the grading sandbox's snapshot, and learning from git what it changes."""
+"""Applies a patch or a reference solution in a sandbox."""
 
 import re
 import shlex
 from dataclasses import dataclass
 
-from fairtrial.runner.sandbox.protocol import Sandbox
-from fairtrial.runner.verifiers.capture import MAX_PATCH_BYTES
-from fairtrial.runner.verifiers.shell_scripts import invocation
+from fairtrial.errors import TaskError
+from fairtrial.runner.sandbox.protocol import Completed, Sandbox
+from fairtrial.runner.workspace.capture import MAX_PATCH_BYTES
+from fairtrial.runner.workspace.shell_scripts import invocation
+from fairtrial.suites.task import Reference
+from fairtrial.text import last_line
 
 FUZZ_NOTE = "the patch applied only with fuzz"
 _RAW_ENTRY = re.compile(rb":(\d+) \d+ (\w+) (\w+) (\w)\0([^\0]*)\0")
@@ -28,7 +31,7 @@ class Change:
 
 
 def apply_patch(sandbox: Sandbox, patch: bytes) -> tuple[list[Change], tuple[str, ...]]:
-    """Forward only, and whole or not at all. Also returns notes for the record."""
+    """Applies all of the patch to the snapshot, or none. Returns its changes, and any notes."""
     if not patch:
         return [], ()
     if len(patch) > MAX_PATCH_BYTES:
@@ -62,3 +65,31 @@ def existing(sandbox: Sandbox, paths: set[str]) -> set[str]:
         return set()
     listing = f'start_git ls-tree -z --name-only "$tree" -- {shlex.join(sorted(paths))}'
     return paths & set(sandbox.query(invocation("start") + listing).text.split("\0"))
+
+
+def apply_to_files(sandbox: Sandbox, patch: bytes) -> Completed:
+    """Changes the workspace itself, accepting the same patches as `apply_patch` does."""
+    return sandbox.exec(invocation("apply_to_files"), stdin=patch)
+
+
+def apply_reference(reference: Reference, sandbox: Sandbox) -> None:
+    """Raises TaskError if the reference cannot be applied."""
+
+    def check(what: str, done: Completed) -> None:
+        if done.status:
+            last = last_line(done.text)
+            raise TaskError("screen", f"the reference {what} failed: {last}", done.output)
+
+    if reference.patch.strip():
+        patch = reference.patch.removesuffix("\n") + "\n"
+        check("patch", apply_to_files(sandbox, patch.encode(errors="surrogateescape")))
+    if deleted := [path for path, text in reference.files.items() if text is None]:
+        check("deletion", sandbox.exec(f"rm -rf -- {shlex.join(deleted)}"))
+    for path, text in reference.files.items():
+        if text is not None:
+            try:
+                sandbox.write(path, text.encode())
+            except OSError as error:
+                raise TaskError("screen", f"the reference solution: {error}") from None
+    if reference.command:
+        check("command", sandbox.exec(reference.command))

@@ -1,4 +1,4 @@
-"""The bash that grading runs in a sandbox."""
+"""The bash scripts that set a workspace up, take its patch and test it."""
 
 from pathlib import Path
 

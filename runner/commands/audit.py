@@ -1,0 +1,31 @@
+"""Looks for tasks that give their answer away."""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import Any
+
+from fairtrial.runner.commands.request import ConfigFile, Request
+from fairtrial.suites.audit import findings
+from fairtrial.suites.mirrors import Mirrors
+
+
+def audit(
+    config: ConfigFile = None,
+    *,
+    text_only: bool = False,
+    cutoff: date | None = None,
+    **options: Any,
+) -> Iterator[findings.Finding]:
+    """Yields each leak, and each thing that could not be checked. Calls no model."""
+    request = Request.of(config, **options)
+    cache, repo_url = request.options.sandbox.cache, request.options.environment.repo_url
+    mirrors, found = None if text_only else Mirrors(cache, repo_url), []
+    for finding in findings.audit(request.problems, mirrors, cutoff):
+        found.append(finding)
+        yield finding
+    flagged, unchecked = (
+        len({each.task for each in found if each.is_leak == leak}) for leak in (True, False)
+    )
+    request.watcher.show(
+        f"{len(request.problems)} audited, {flagged} flagged, {unchecked} not fully checked"
+    )

@@ -1,0 +1,137 @@
+"""What a command is asked to do: its options, and the plugins, tasks and sandbox that they name."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pydantic import BaseModel
+
+from fairtrial.errors import InputError, suggestion
+from fairtrial.images.recipes import Recipe, Recipes, load_recipes
+from fairtrial.records import Record
+from fairtrial.runner.agents.outside.definition import agent_definition
+from fairtrial.runner.agents.protocol import Lineup
+from fairtrial.runner.config.loading import load_options
+from fairtrial.runner.config.options import FIELDS, Options
+from fairtrial.runner.driver.lineup import resolve_lineup
+from fairtrial.runner.driver.progress import Watcher
+from fairtrial.runner.plugins.loading import load_plugins, plugin_modules
+from fairtrial.runner.plugins.registry import Plugin
+from fairtrial.runner.sandbox.choose import choose_backend
+from fairtrial.runner.sandbox.protocol import BackendSetup
+from fairtrial.runner.store.folder import MANIFEST, RunFolder
+from fairtrial.runner.store.manifest import Manifest
+from fairtrial.runner.worker.prepare import PreparerSetup
+from fairtrial.suites.formats.python_tasks import module_problems
+from fairtrial.suites.load import load_builtin, load_tasks
+from fairtrial.suites.task import Problem
+
+ConfigFile = Path | str | None
+
+
+@dataclass(frozen=True)
+class Request:
+    options: Options
+    watcher: Watcher
+    # The manifest of the run that `--out` names, if that run exists.
+    stored: Manifest | None = None
+
+    @staticmethod
+    def of(config: ConfigFile = None, watcher: Watcher | None = None, **given: Any) -> "Request":
+        request = Request(load_options(config, given), watcher or Watcher())
+        # Tables that this command leaves unused are checked too, because TOML gives a table
+        # every option that is typed below it.
+        for name in request.options.variants.agents:
+            agent_definition(name, request.options.variants)
+        for name in request.options.sandbox.backends:
+            request.backend_table(name)
+        return request
+
+    @staticmethod
+    def resuming(
+        config: ConfigFile = None, watcher: Watcher | None = None, **given: Any
+    ) -> "Request":
+        """If `out` holds a run, that run supplies the options which are not given."""
+        request = Request.of(config, watcher, **given)
+        if not ((out := request.options.run.out) and (out / MANIFEST).is_file()):
+            return request
+        stored = RunFolder(out).manifest
+        options = load_options(config, given, stored.settings, stored.given)
+        # Rows that are graded again must not lose the metrics that they have.
+        metrics = dict.fromkeys([*stored.settings.get("metrics", ()), *options.variants.metrics])
+        variants = replace(options.variants, metrics=tuple(metrics))
+        return Request(replace(options, variants=variants), request.watcher, stored)
+
+    @cached_property
+    def _plugin_modules(self) -> list[ModuleType]:
+        return plugin_modules(self.options.run.plugin)
+
+    @cached_property
+    def plugin(self) -> Plugin:
+        return load_plugins(self._plugin_modules)
+
+    @cached_property
+    def lineup(self) -> Lineup:
+        return resolve_lineup(self.options.variants, self.options.models, self.plugin)
+
+    @cached_property
+    def suite(self) -> list[Problem]:
+        """Every task that the options name, before `--only` and `--limit`."""
+        tasks, problems = self.options.tasks, list[Problem]()
+        formats = [suite_format() for suite_format in self.plugin.suite_formats.values()]
+        for option, source in (("suite", tasks.suite), ("cases", tasks.cases)):
+            problems += load_tasks(formats, option, str(source), tasks.split) if source else ()
+        if tasks.builtin or not problems:
+            problems += load_builtin(tasks.builtin or "code")
+        for module in self._plugin_modules:
+            problems += module_problems(module) if hasattr(module, "TASKS") else ()
+        seen: set[str] = set()
+        for problem in problems:
+            if (name := problem.task.id) in seen:
+                raise InputError(f"two sources both have a task named {name!r}")
+            if problem.key.verifier not in self.plugin.verifiers:
+                raise InputError(f"{name}: no plugin has the verifier {problem.key.verifier!r}")
+            seen.add(name)
+        return problems
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        tasks, known = self.options.tasks, {problem.task.id for problem in self.suite}
+        wanted = set(tasks.only) or known
+        for name in sorted(wanted - known):
+            raise InputError(f"--only: there is no task {name!r}{suggestion(name, known)}")
+        return [problem for problem in self.suite if problem.task.id in wanted][: tasks.limit]
+
+    @cached_property
+    def recipes(self) -> Recipes:
+        given = self.options.environment
+        listed = load_recipes(given.recipes) if given.recipes else []
+        fields = {name: getattr(given, name) for name in ("install", "test_cmd", "image", "as_of")}
+        return Recipes(listed, Recipe(**fields))
+
+    def backend_table(self, name: str) -> BaseModel:
+        sandbox, backends = self.options.sandbox, self.plugin.backends
+        where = f"{sandbox.config or 'settings'}: [{name}]"
+        if name not in backends:
+            raise InputError(f"{where}: unknown table{suggestion(name, [*backends, *FIELDS])}")
+        return Record(where, sandbox.backends.get(name, {})).parse(backends[name].table)
+
+    def choose_backend(self, *, harmless: bool = False) -> str:
+        """`harmless` work runs no code but fairtrial's own, so it needs no isolation."""
+        elsewhere = self.options.run.ray not in (None, "local")
+        wanted, backends, say = self.options.sandbox.sandbox, self.plugin.backends, self.watcher.say
+        return choose_backend(wanted, backends, harmless=harmless, elsewhere=elsewhere, say=say)
+
+    def preparer_setup(self, backend: str | None = None) -> PreparerSetup:
+        options, backend = self.options, backend or self.choose_backend()
+        return PreparerSetup(
+            self.plugin.backends[backend],
+            BackendSetup(options.sandbox, self.backend_table(backend)),
+            self.plugin.verifiers,
+            self.recipes,
+            options.environment.repo_url,
+            options.limits,
+            retry_failures=options.run.retry_excluded,
+        )

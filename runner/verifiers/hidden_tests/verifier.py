@@ -1,0 +1,119 @@
+"""Grades a patch by the task's hidden tests, running them as seldom as it can."""
+
+import hashlib
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from fairtrial.errors import TaskError
+from fairtrial.hashing import code_digest
+from fairtrial.images.recipes import Recipe
+from fairtrial.runner import identity
+from fairtrial.runner.sandbox.protocol import SandboxWrecked
+from fairtrial.runner.verifiers.hidden_tests.commands import with_test_command
+from fairtrial.runner.verifiers.hidden_tests.running import run_hidden_tests
+from fairtrial.runner.verifiers.hidden_tests.screen import TestScreen
+from fairtrial.runner.verifiers.hidden_tests.verdict import TestRun, judge, stands_alone
+from fairtrial.runner.verifiers.protocol import GradingCache, Screening, Verdict, Verifier
+from fairtrial.runner.verifiers.submission import Submission
+from fairtrial.runner.workspace import applying
+from fairtrial.runner.workspace.sandboxes import TaskSandboxes
+from fairtrial.suites import diffs, test_paths
+from fairtrial.suites.task import Problem, Reference
+
+EMPTY_PATCH = "the patch is empty"
+REFERENCE_FAILS = "the reference fails too"
+
+
+class HiddenTests(Verifier):
+    def __init__(self, problem: Problem, sandboxes: TaskSandboxes, cache: GradingCache) -> None:
+        super().__init__(problem, sandboxes, cache)
+        conditions = (sandboxes.recipe, sandboxes.environment.image_id, sandboxes.limits)
+        grader = (self.version(), sandboxes.opener.backend.describe())
+        self._cache_key = identity.grading_key(problem, *conditions, *grader)
+        self._screen = TestScreen(problem.key, self.act_out, self.run_tests, cache, self._cache_key)
+        self._screened = False
+
+    @classmethod
+    @cache
+    def version(cls) -> str:
+        here, scripts = Path(__file__).parent, Path(applying.__file__).with_name("scripts")
+        modules = (Path(str(module.__file__)) for module in (applying, diffs, test_paths))
+        return code_digest(here, here.with_name("protocol.py"), scripts, *modules)
+
+    @classmethod
+    def complete_recipe(cls, problem: Problem, recipe: Recipe) -> Recipe:
+        return with_test_command(problem, recipe)
+
+    def screen(self) -> Screening:
+        self._require_tests()
+        self._screen.verdict_on_nothing()
+        self._screened = True
+        if (expected := self._screen.expectation()) is None:
+            return Screening()
+        warning = "A test command reported none of the listed tests, so its exit status decides."
+        by_exit_status = bool(self.problem.key.fail_to_pass) and not expected.by_lists
+        return Screening(expected.set_aside, expected.loose, (warning,) * by_exit_status)
+
+    def grade(self, submission: Submission) -> Verdict:
+        if not self._screened:
+            return self._grade_unscreened(submission)
+        key = self.problem.key
+        # A check is handed the closing message, and nothing tells whether it reads it.
+        output = submission.output if key.check else ""
+        if not (submission.patch or output or key.observe or key.noop_passes):
+            verdict = self._screen.verdict_on_nothing()
+        else:
+            parts = (submission.patch, submission.start, submission.end)
+            work = (self._cache_key, *(hashlib.sha256(part).digest() for part in parts), output)
+            expected, plain = self._screen.expectation(), replace(submission, notes=())
+            verdict = self.cache.verdicts.get(
+                work, lambda: judge(self.run_tests(plain), key, expected)
+            )
+        if submission.patch or key.observe or verdict.passed:
+            return verdict
+        return replace(verdict, reason=f"{EMPTY_PATCH}: {verdict.reason}")
+
+    def replay(self, solution: Reference) -> Verdict:
+        """Every listed test must pass outright, since no reference is consulted."""
+        return judge(self.run_tests(self.act_out(solution)), self.problem.key, None)
+
+    def act_out(self, solution: Reference) -> Submission:
+        if solution.files or solution.command or self.problem.key.observe:
+            return super().act_out(solution)
+        return Submission(solution.patch.encode(), solution.output)
+
+    def run_tests(self, submission: Submission) -> TestRun:
+        recipe, timeout = self.sandboxes.recipe, self.sandboxes.limits.test_timeout
+        with self.sandboxes.open(grading=True) as sandbox:
+            try:
+                return run_hidden_tests(sandbox, self.problem, recipe, submission, timeout)
+            except SandboxWrecked as error:
+                return TestRun(stopped=f"the tests wrecked their sandbox: {error}")
+
+    def _require_tests(self) -> None:
+        if not (self.problem.key.check or self.problem.key.fail_to_pass):
+            raise TaskError("suite", "FAIL_TO_PASS is empty, so nothing would show a fix")
+
+    def _grade_unscreened(self, submission: Submission) -> Verdict:
+        """Runs the reference only when the submission's own run leaves a doubt."""
+        self._require_tests()
+        if not submission.patch:
+            return Verdict(0, EMPTY_PATCH)
+        run = self.run_tests(submission)
+        verdict = judge(run, self.problem.key, None)
+        if stands_alone(run, verdict):
+            return verdict
+        try:
+            expected = self._screen.expectation()
+        except TaskError as error:
+            if error.stage != "reference":
+                raise
+            # Excluding only the submissions that failed would bias the score upward.
+            notes = (*verdict.notes, f"{REFERENCE_FAILS}: {error.reason.partition(': ')[2]}")
+            reason = f"{verdict.reason or 'the pass cannot be confirmed'} ({REFERENCE_FAILS})"
+            return replace(verdict, score=0, reason=reason, notes=notes, reference_failed=True)
+        if verdict.passed and not (expected and expected.by_lists):
+            # An exit status proves something only if doing nothing gives another.
+            self._screen.verdict_on_nothing()
+        return judge(run, self.problem.key, expected)

@@ -1,0 +1,145 @@
+"""Prepares a task: builds its image, checks the seal, and runs the screen."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from fairtrial.errors import TaskError
+from fairtrial.images.builder import Builder
+from fairtrial.images.environment import Environment
+from fairtrial.images.eviction import Eviction
+from fairtrial.images.recipes import NOW, Recipe, Recipes
+from fairtrial.runner.config.options import SessionLimits
+from fairtrial.runner.sandbox.opener import SandboxOpener
+from fairtrial.runner.sandbox.protocol import Backend, BackendSetup
+from fairtrial.runner.session import PreparedTask
+from fairtrial.runner.verifiers.protocol import GradingCache, Screening, Verdict, Verifier
+from fairtrial.runner.workspace.sandboxes import TaskSandboxes
+from fairtrial.runner.workspace.seal import verify_seal
+from fairtrial.suites.mirrors import Mirrors
+from fairtrial.suites.task import Problem, Reference
+from fairtrial.threads import Once
+
+# Failures at these stages may come from packages that are newer than the task.
+_MAY_BE_DRIFT = ("install", "reference", "noop")
+
+
+@dataclass(frozen=True)
+class PreparerSetup:
+    backend: type[Backend]
+    backend_setup: BackendSetup
+    verifiers: Mapping[str, type[Verifier]]
+    recipes: Recipes
+    repo_url: str | None
+    limits: SessionLimits
+    # Whether to try again the builds and screens that are remembered to have failed.
+    retry_failures: bool = False
+
+
+class Preparer:
+    """Safe to share among threads. Closing it removes every sandbox that is still open."""
+
+    def __init__(self, setup: PreparerSetup, *, repeat: int = 1, fresh: bool = False) -> None:
+        self._setup, options = setup, setup.backend_setup.options
+        self.backend = setup.backend(setup.backend_setup)
+        self._opener = SandboxOpener(self.backend)
+        images, mirrors = self.backend.images, Mirrors(options.cache, setup.repo_url)
+        self.builder = Builder(images, mirrors, options.cache, retry_failures=setup.retry_failures)
+        self._eviction = Eviction(images, options.max_disk)
+        self._cache = GradingCache(options.cache, repeat, fresh, setup.retry_failures)
+        self._built = Once[PreparedTask](capacity=1024)
+        self._screenings = Once[Screening](capacity=4096)
+        self._sealed = Once[None](capacity=4096)
+        self._recipes = Once[Recipe](capacity=100_000)
+
+    def close(self) -> None:
+        self._opener.close()
+
+    @contextmanager
+    def prepare(self, problem: Problem, *, screen: bool = True) -> Iterator[PreparedTask]:
+        """The task in an environment that passed the screen, or without `screen`, was built."""
+        key = (problem.content_hash, screen)
+        recipe = self._recipes.get(key, lambda: self._working_recipe(problem, screen))
+        with self.build(problem, recipe) as task:
+            if screen:
+                self.screening(task)
+            yield task
+
+    def keep_to(self, task: PreparedTask) -> None:
+        """From now on, use this task's recipe even where the screen is not asked for."""
+        self._recipes.forget(key := (task.problem.content_hash, False))
+        self._recipes.get(key, lambda: task.sandboxes.recipe)
+
+    def recipe(self, problem: Problem) -> Recipe:
+        if problem.key.unsupported:
+            raise TaskError("suite", problem.key.unsupported)
+        recipe = self._setup.recipes.for_task(problem.task)
+        return self._setup.verifiers[problem.key.verifier].complete_recipe(problem, recipe)
+
+    @contextmanager
+    def build(self, problem: Problem, recipe: Recipe | None = None) -> Iterator[PreparedTask]:
+        """Builds the task's image if need be, and keeps it from eviction meanwhile."""
+        recipe = recipe or self.recipe(problem)
+        key = (problem.content_hash, recipe.as_of)
+        while True:
+            task = self._built.get(key, lambda: self._build(problem, recipe))
+            with self._eviction.using(task.sandboxes.environment) as present:
+                if present:
+                    yield task
+                    return
+            self._built.forget(key)
+
+    def replay(self, problem: Problem, solution: Reference) -> Verdict:
+        """Acts a solution out as an agent would, and grades it."""
+        with self.build(problem) as task:
+            return task.verifier.replay(solution)
+
+    def screening(self, task: PreparedTask) -> Screening:
+        """The seal is checked in every run, although the screen's result may come from a cache."""
+        image_id = task.sandboxes.environment.image_id
+        self._sealed.get(image_id, lambda: self._verify_seal(task))
+        return self._screenings.get(task.verifier, task.verifier.screen)
+
+    def _build(self, problem: Problem, recipe: Recipe) -> PreparedTask:
+        environment = self.builder.environment(problem.task, recipe)
+        self._eviction.admit(environment)
+        limits = replace(self._setup.limits, **problem.task.limits.model_dump(exclude_none=True))
+        sandboxes = TaskSandboxes(problem.task, recipe, environment, limits, self._opener)
+        verifier = self._setup.verifiers[problem.key.verifier](problem, sandboxes, self._cache)
+        return PreparedTask(problem, sandboxes, verifier)
+
+    def _verify_seal(self, task: PreparedTask) -> None:
+        capabilities = self.backend.capabilities
+        if capabilities.isolated:
+            with task.sandboxes.open() as sandbox:
+                verify_seal(sandbox, task.problem, check_routes=capabilities.no_routes)
+
+    def _working_recipe(self, problem: Problem, screen: bool) -> Recipe:
+        """The task's recipe, or if that fails, the same with the packages of the task's date."""
+        recipe, environment = self.recipe(problem), None
+        try:
+            with self.build(problem, recipe) as task:
+                environment = task.sandboxes.environment
+                if screen:
+                    self.screening(task)
+            return recipe
+        except TaskError as error:
+            drifted = error.stage in _MAY_BE_DRIFT and may_drift(recipe, environment)
+            if not (day := drifted and self.builder.own_day(problem.task, recipe)):
+                raise
+            first = error
+        dated = recipe.model_copy(update={"as_of": day})
+        try:
+            with self.build(problem, dated) as task:
+                if screen:
+                    self.screening(task)
+            return dated
+        except TaskError as again:
+            reason = f"{first.reason}; and with the packages of {day}: {again.reason}"
+            divider = f"\n\n=== again, with the packages of {day} ===\n".encode()
+            raise TaskError(first.stage, reason, first.log + divider + again.log) from None
+
+
+def may_drift(recipe: Recipe, environment: Environment | None) -> bool:
+    """Whether packages were resolved as of today only because nobody named a date."""
+    return recipe.as_of is None and (environment is None or environment.as_of == NOW)

@@ -1,0 +1,58 @@
+"""Opens sandboxes with a task's workspace in them."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+from fairtrial.errors import InfrastructureError
+from fairtrial.images.environment import Environment, Runtime
+from fairtrial.images.recipes import Recipe
+from fairtrial.runner.config.options import SessionLimits
+from fairtrial.runner.sandbox.opener import SandboxOpener
+from fairtrial.runner.sandbox.protocol import Sandbox, SandboxSpec
+from fairtrial.runner.workspace.capture import seed_workspace
+from fairtrial.runner.workspace.shell_scripts import invocation
+from fairtrial.suites.task import Task
+
+# Added to a sandbox's lifetime, to cover set-up and collecting the patch.
+_SPARE_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class TaskSandboxes:
+    task: Task
+    recipe: Recipe
+    environment: Environment
+    # The run's limits, with the task's own in their place where it has any.
+    limits: SessionLimits
+    opener: SandboxOpener
+
+    @contextmanager
+    def open(self, *, grading: bool = False, runtime: Runtime | None = None) -> Iterator[Sandbox]:
+        """A fresh sandbox, for an agent with its runtime or else for grading."""
+        task, limits = self.task, self.limits
+        # An agent may spend as long again as its own time in waiting for its model.
+        seconds = limits.test_timeout if grading else 2 * limits.timeout
+        spec = SandboxSpec(
+            image=self.environment.image,
+            workdir=self.environment.workdir,
+            memory=limits.memory,
+            cpus=limits.cpus,
+            lifetime=seconds + _SPARE_SECONDS,
+            network=grading and self.recipe.grading_network,
+            runtimes=(runtime,) if runtime else (),
+        )
+        with closing(self.opener.open(spec, self._run_prelude)) as sandbox:
+            own_system = self.opener.backend.capabilities.own_system
+            if (task.repo or task.setup) and own_system and not grading:
+                sandbox.exec(invocation("before_agent"))
+            if task.seed:
+                seed_workspace(sandbox, task.seed)
+            yield sandbox
+
+    def _run_prelude(self, sandbox: Sandbox) -> None:
+        if prelude := self.environment.prelude:
+            done = sandbox.exec(f"set -e\n{prelude}", stdin=self.environment.prelude_input)
+            if done.status:
+                cause = done.text.strip()[-200:]
+                raise InfrastructureError(f"setting the workspace up failed: {cause}")
