@@ -1,14 +1,17 @@
 """Layers as Docker images: run the script in a container, then commit it.
 
-Unlike a Dockerfile's arguments, what the script is lent leaves no trace in the image's history.
+Unlike a Dockerfile's arguments, the host's proxy settings and credentials stay out of the history.
 """
 
+import logging
 import os
 import re
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from docker.errors import APIError, NotFound
 from filelock import FileLock
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 
@@ -30,7 +33,9 @@ REPOSITORY = "fairtrial"
 PULL_ATTEMPTS = 5
 BASE = Layer("base", None)
 _NOT_THERE = re.compile(r"(?i)not found|manifest unknown|access denied|invalid reference")
-_WORTH_WAITING = re.compile(r"(?i)429|too ?many ?requests|\b50[0234]\b|timeout|reset|EOF")
+_THROTTLED = r"(?i)\b429\b|too ?many ?requests"
+_WORTH_WAITING = re.compile(rf"{_THROTTLED}|\b50[0234]\b|timeout|reset|EOF")
+_log = logging.getLogger("fairtrial")
 
 
 class DockerLayers:
@@ -55,28 +60,41 @@ class DockerLayers:
 
     def _make_base(self) -> Image:
         source = os.environ.get("FAIRTRIAL_BASE_FROM", f"debian:{debian.RELEASE}-slim")
-        if source != "debootstrap":
-            with suppress(InfrastructureError, TaskError):
-                return self.build(BASE, self._inspect(source) or self._pull(source, attempts=1))
+        try:
+            parent = None if source == "debootstrap" else self._if_a_registry_answers(source)
+            return self.build(BASE, parent) if parent else self._bootstrap()
+        except TaskError as error:
+            raise InfrastructureError(f"no base image: {error.reason}") from None
+
+    def _if_a_registry_answers(self, ref: str) -> Image | None:
+        try:
+            return self._inspect(ref) or self._pull(ref, attempts=1)
+        except InfrastructureError as error:
+            if re.search(_THROTTLED, str(error)):
+                raise
+            _log.warning("No registry answered (%s), so debootstrap makes the base image.", error)
+            return None
+
+    def _bootstrap(self) -> Image:
         folder = make_temporary_folder()
         try:
             packed = debian.bootstrap(folder)
             with engine.engine_errors("importing the base image"):
-                # Podman ignores a tag that is given apart.
+                # Podman ignores a tag that is passed as a separate argument.
                 self.api.import_image_from_file(str(packed), f"{REPOSITORY}:{BASE.key}")
         except InfrastructureError as error:
-            raise InfrastructureError(f"no base image: no registry answered, and {error}") from None
+            raise InfrastructureError(f"no base image: {error}") from None
         finally:
             remove_folder(folder)
         return self._must_inspect(f"{REPOSITORY}:{BASE.key}")
 
     def build(self, layer: Layer, parent: Image) -> Image:
         with build_archive(layer) as archive, engine.engine_errors(f"building {layer.key}"):
-            # The environment's own time limit holds even if this process dies.
+            # The time limit is inside the container, so it holds even if this process dies.
             run = ["timeout", "-s", "KILL", str(BUILD_SECONDS), "bash", f"{BUILD_DIR}/run.sh"]
-            logging = {"Type": "json-file", "Config": {"max-size": "16m"}}
-            host = {"NetworkMode": self._network, "LogConfig": logging, "Init": True}
-            # Not as the entry point, which Docker's commit would keep whatever `changes` says.
+            logs = {"Type": "json-file", "Config": {"max-size": "16m"}}
+            host = {"NetworkMode": self._network, "LogConfig": logs, "Init": True}
+            # The script is the command, because Docker's commit would keep an entry point.
             container = self._create(parent, Entrypoint=[""], Cmd=run, User="0", HostConfig=host)
             try:
                 self.api.put_archive(container, "/", archive)
@@ -109,7 +127,7 @@ class DockerLayers:
             reraise=True,
         )
         try:
-            retrying(self._pull_once, ref)
+            retrying(engine.follow, f"pulling {ref}", partial(self.api.pull, ref))
         except InfrastructureError as error:
             if _NOT_THERE.search(str(error)):
                 raise TaskError("image", str(error)) from None
@@ -117,19 +135,10 @@ class DockerLayers:
         write_atomically(self._cache / "pulled" / digest(ref), ref.encode())
         return self._must_inspect(ref)
 
-    def _pull_once(self, ref: str) -> None:
-        with engine.engine_errors(f"pulling {ref}"):
-            # A failure midway shows only in the stream of events.
-            for event in self.api.pull(ref, stream=True, decode=True):
-                if "error" in event:
-                    raise InfrastructureError(f"pulling {ref}: {event['error']}")
-
     def _pulls(self) -> dict[Path, str]:
         return {record: record.read_text() for record in self._cache.glob("pulled/[!.]*")}
 
     def checkout_in(self, image: Image) -> str | None:
-        from docker.errors import NotFound
-
         record = self._cache / "checkouts" / digest(image.id)
         if record.exists():
             return record.read_text() or None
@@ -151,7 +160,7 @@ class DockerLayers:
         with engine.engine_errors("listing images"):
             everything = sorted(self.api.images(), key=lambda each: each["Created"])
         sizes = {each["Id"]: each["Size"] for each in everything}
-        # By the name that they were asked for under, which is how their users know them.
+        # A pulled image is listed under the name that it was pulled by.
         pulled = {_short(ref): ref for ref in self._pulls().values()}
         return [
             Image(pulled.get(name, name), each["Id"], each["Size"] - sizes.get(_parent(each), 0))
@@ -161,12 +170,10 @@ class DockerLayers:
         ]
 
     def remove(self, image: Image) -> None:
-        from docker.errors import APIError
-
         records = [path for path, ref in self._pulls().items() if _short(ref) == _short(image.ref)]
         if not (records or image.ref.startswith(f"{REPOSITORY}:")):
             return
-        # The engine refuses while a container uses the image, which is as it should be.
+        # The engine refuses to remove an image that a container uses, and then it stays.
         with engine.engine_errors(f"removing {image.ref}"), suppress(APIError):
             self.api.remove_image(image.ref)
             for record in records:
@@ -193,8 +200,6 @@ class DockerLayers:
         self._building.discard(container)
 
     def _inspect(self, ref: str) -> Image | None:
-        from docker.errors import APIError
-
         with engine.engine_errors(f"looking for {ref}"):
             try:
                 found = self.api.inspect_image(ref)
@@ -211,7 +216,7 @@ class DockerLayers:
 
 
 def _short(ref: str) -> str:
-    """A name without the parts that go without saying, which Podman spells out."""
+    """An image's name without the default registry and tag, which Podman spells out."""
     return ref.removeprefix("docker.io/").removeprefix("library/").removesuffix(":latest")
 
 

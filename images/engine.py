@@ -1,7 +1,7 @@
-"""Finding a Docker engine, and telling its failures from everyone else's."""
+"""Connects to a Docker engine, and reports its failures as the infrastructure's."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -37,21 +37,16 @@ def connect() -> "APIClient":
 
 @cache
 def _shared_client(named_host: str | None) -> "APIClient":
+    from fairtrial.images.transport import Bounded, OnePool
+
     api = _connect(named_host)
-    _bound_every_wait(api)
-    if endpoint(api).startswith("unix:"):
-        # The SDK would search the environment for a proxy on every request, and keep a pool of
-        # connections for each URL, so that hardly any was used twice.
-        adapter: Any = api.get_adapter(api.base_url)
-        api.trust_env, pool = False, adapter.get_connection(api.base_url)
-        adapter.get_connection = lambda *_: pool
+    adapter = api.get_adapter(api.base_url)
+    if socket := getattr(adapter, "socket_path", None):
+        adapter = OnePool(socket, api.timeout, max_pool_size=_CONNECTIONS)
+        # A socket has no proxy, and the search for one would be repeated on every request.
+        api.trust_env = False
+    api.mount(api.base_url, Bounded(adapter, _SILENCES * api.timeout))
     return api
-
-
-def _bound_every_wait(api: Any) -> None:
-    """The SDK pulls, pushes and attaches with no timeout. Here a long silence ends those too."""
-    send, longest = api.send, _SILENCES * api.timeout
-    api.send = lambda request, **how: send(request, **how | {"timeout": how["timeout"] or longest})
 
 
 def _connect(named_host: str | None) -> "APIClient":
@@ -72,8 +67,17 @@ def _connect(named_host: str | None) -> "APIClient":
 
 
 def endpoint(api: "APIClient") -> str:
-    socket = getattr(getattr(api, "_custom_adapter", None), "socket_path", None)
+    adapter: Any = api.get_adapter(api.base_url)
+    socket = getattr(adapter.inner, "socket_path", None)
     return f"unix://{socket}" if socket else api.base_url
+
+
+def follow(doing: str, start: Callable[..., Iterable[dict[str, Any]]]) -> None:
+    """Runs a pull or a push to its end. A failure midway shows only in its stream of events."""
+    with engine_errors(doing):
+        for event in start(stream=True, decode=True):
+            if "error" in event:
+                raise InfrastructureError(f"{doing}: {event['error']}")
 
 
 def remove_container(api: "APIClient", container: str) -> None:
@@ -83,6 +87,6 @@ def remove_container(api: "APIClient", container: str) -> None:
         try:
             api.remove_container(container, force=True, v=True)
         except APIError as error:
-            # Gone already, or on its way.
+            # It is gone already, or is being removed.
             if error.status_code not in (404, 409):
                 raise

@@ -46,7 +46,10 @@ class Layer:
     def key(self) -> str:
         parent = self.parent.key if isinstance(self.parent, Layer) else self.parent
         below = parent.id if isinstance(parent, Image) else parent or script("base")
-        return f"{self.kind}-{digest([below, script(self.kind), self.variables])}"
+        inputs = [below, script(self.kind), self.variables]
+        # The base is only Debian's packages, and debootstrap makes it without any of our programs.
+        tools = [] if self.kind == "base" else [script("run"), _programs()]
+        return f"{self.kind}-{digest(inputs + tools)}"
 
 
 class LayerStore(Protocol):
@@ -84,6 +87,11 @@ def script(name: str, folder: Path = SCRIPTS) -> str:
     return re.sub(r"(?m)^\. \./(\w+)\.sh$", lambda match: script(match[1], folder), text)
 
 
+@cache
+def _programs() -> dict[str, str]:
+    return {path.name: path.read_text() for path in sorted(_PROGRAMS.glob("*.py"))}
+
+
 def assignments(variables: Mapping[str, str], prefix: str = "") -> str:
     return "".join(f"{prefix}{name}={shlex.quote(value)}\n" for name, value in variables.items())
 
@@ -102,7 +110,7 @@ def build_archive(layer: Layer) -> Iterator[IO[bytes]]:
         "run.sh": (assignments(host, "export ") + script("run")).encode(),
         "step.sh": (assignments(layer.variables) + script(layer.kind)).encode(),
         "ca.pem": certificate_bundle(),
-    } | {path.name: path.read_bytes() for path in _PROGRAMS.glob("*.py")}
+    } | {name: text.encode() for name, text in _programs().items()}
     with TemporaryFile() as file:
         with tarfile.open(fileobj=file, mode="w") as archive:
             for name, data in files.items():

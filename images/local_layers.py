@@ -1,6 +1,7 @@
 """Layers as folders in the cache, built under bubblewrap on top of this machine's own system."""
 
 import platform
+import secrets
 import subprocess
 import sys
 from pathlib import Path
@@ -30,9 +31,7 @@ class LocalLayers:
 
     def find(self, layer: Layer) -> Image | None:
         folder = self._folder / layer.key
-        if not folder.is_dir():
-            return None
-        return Image(str(folder), f"local-{digest([layer.key, folder.stat().st_mtime_ns])}")
+        return Image(str(folder), (folder / "id").read_text()) if folder.is_dir() else None
 
     def build(self, layer: Layer, parent: Image) -> Image:
         root = self._folder / f".{layer.key}"
@@ -52,11 +51,12 @@ class LocalLayers:
             done = subprocess.run(argv, env=env, capture_output=True, check=False)
             if done.returncode:
                 raise_build_failure(layer, done.returncode, (done.stdout + done.stderr)[-(2**20) :])
-            root.rename(self._folder / layer.key)
+            # Two builds of one layer can install different packages, so they never share an id.
+            built = Image(str(self._folder / layer.key), f"local-{secrets.token_hex(8)}")
+            (root / "id").write_text(built.id)
+            root.rename(built.ref)
         finally:
             remove_folder(root)
-        built = self.find(layer)
-        assert built
         return built
 
     def outside(self, ref: str, *, pull: bool = True) -> Image | None:

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import NoReturn
 
 from fairtrial.errors import InfrastructureError, InputError, TaskError
@@ -28,13 +29,13 @@ def checked_registry(registry: str) -> str:
 
 
 def published_name(layer: Layer, registry: str | None) -> str:
-    """A task's name goes to whichever image passed the screen, even one of an earlier date."""
+    """A task's name is given to the image that passed the screen, whichever date it is of."""
     tag = _portable(layer).key.replace("instance-", "screened-")
     return f"{registry + '/' if registry else ''}{REPOSITORY}:{tag}"
 
 
 def _portable(layer: Layer) -> Layer:
-    """Runtimes disagree on an image's id, so someone else's image counts by its name."""
+    """Container runtimes disagree on an image's id, so an outside image is keyed by its name."""
     parent = layer.parent
     if isinstance(parent, Image):
         return dataclasses.replace(layer, parent=Image(parent.ref, parent.ref))
@@ -75,10 +76,10 @@ class PublishedLayers(ABC):
         return []
 
     def remove(self, image: Image) -> None:  # noqa: B027
-        """It holds nothing of its own."""
+        """Nothing is stored locally, so there is nothing to remove."""
 
     def close(self) -> None:  # noqa: B027
-        """It has no build to end."""
+        """Nothing is built here, so there is no build to end."""
 
 
 class RegistryLayers(PublishedLayers):
@@ -100,10 +101,7 @@ class RegistryLayers(PublishedLayers):
         with engine.engine_errors(f"pushing {name}"):
             api.tag(image_id, repository, tag)
             try:
-                # A failure midway shows only in the stream of events.
-                for event in api.push(repository, tag, stream=True, decode=True):
-                    if "error" in event:
-                        raise InfrastructureError(f"pushing {name}: {event['error']}")
+                engine.follow(f"pushing {name}", partial(api.push, repository, tag))
             finally:
                 api.remove_image(name, noprune=True)
         if (ref := self.by_digest(name)) is None:
@@ -116,7 +114,7 @@ class RegistryLayers(PublishedLayers):
                 with engine.engine_errors(f"looking for {name}"):
                     digest = self._local.api.inspect_distribution(name)["Descriptor"]["digest"]
             except InfrastructureError as error:
-                # A missing image is said in more words; this is the answer to an unknown request.
+                # A bare "Not Found" means that the engine lacks this request, not the image.
                 if str(error) == f"looking for {name}: Not Found":
                     raise InputError(
                         "a registry needs Docker: this engine cannot search one"

@@ -218,7 +218,7 @@ def test_a_pulled_image_is_evicted_however_its_name_is_written(layers, tmp_path,
     base, ref = layers.base(), form.format(f"pulled-{secrets.token_hex(4)}")
     store = DockerLayers(tmp_path)
     name = parse_repository_tag(ref)
-    monkeypatch.setattr(store, "_pull_once", lambda _: store.api.tag(base.id, *name))
+    monkeypatch.setattr(engine, "follow", lambda *_: store.api.tag(base.id, *name))
     pulled, listed = store.outside(ref), store.listed
     monkeypatch.setattr(store, "listed", lambda: [i for i in listed() if "pulled-" in i.ref])
     eviction, other = Eviction(store, limit=1), Environment(base.ref, base.id)
