@@ -26,7 +26,6 @@ FORMS = {
 @pytest.fixture
 def row_of(tmp_path, monkeypatch):
     monkeypatch.setattr(readers, "MAX_ROW_CHARACTERS", LIMIT)
-    monkeypatch.setattr(readers, "_READ_AHEAD", 100)
 
     def write(name, size):
         head, filler, tail = FORMS[name]
@@ -67,8 +66,8 @@ def test_the_limit_holds_for_parquet(tmp_path):
 def test_rows_are_the_same_wherever_reading_pauses(tmp_path, monkeypatch, indent):
     rows = [{"a": [True, None, -1.5e-9, float("-inf")], "é\U0001f600": 'q"\\\n' * 9}] * 3
     (tmp_path / "t.json").write_text(json.dumps(rows, indent=indent))
-    for size in range(1, 130):
-        monkeypatch.setattr(readers, "_READ_AHEAD", size)
+    for size in range(200, 330):
+        monkeypatch.setattr(readers, "MAX_ROW_CHARACTERS", size)
         assert [record.fields for record in read_records(tmp_path / "t.json")] == rows
 
 

@@ -15,7 +15,7 @@ def with_home(path: Path) -> Path:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """A reader, or a crash, finds the old content or the new."""
+    """A reader finds all of the old content or all of the new, even after a crash."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(6)}.partial")
     try:

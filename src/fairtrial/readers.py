@@ -6,8 +6,11 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from io import BytesIO
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from fairtrial.errors import InputError
 from fairtrial.records import Record, fold, near_miss
@@ -16,32 +19,33 @@ MAX_ROW_CHARACTERS = 64 * 2**20
 MAX_NESTING = 64
 MAX_LINES_ABOVE_HEADER = 20
 
-_READ_AHEAD = 2**20
+_BETWEEN_ROWS = re.compile(r"[\s,]+")
 _TOO_LONG = f"the row is over {MAX_ROW_CHARACTERS // 2**20} MiB"
 _TOO_DEEP = f"nested more than {MAX_NESTING} deep"
 
 
-def _lines(path: Path, longest: int = -1) -> Iterator[str]:
-    """A text file's lines, with their own endings. One over `longest` comes in pieces."""
-    number = 1
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            while line := file.readline(longest):
-                number += line[-1] == "\n"
-                yield line
+            yield file
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        number += error.object.count(b"\n", 0, error.start)
+    except UnicodeDecodeError:
+        # A pipe cannot be read again to find the line.
+        with path.open("rb") if path.is_file() else BytesIO() as raw:
+            valid = takewhile(lambda line: line.decode(errors="ignore").encode() == line, raw)
+            number = 1 + sum(1 for _ in valid)
         raise InputError(f"{path}:{number}: not UTF-8 text; save the file as UTF-8") from None
 
 
 def read_text(path: Path) -> str:
-    return "".join(_lines(path))
+    with _opened(path) as file:
+        return file.read()
 
 
 def read_source(path: Path) -> str:
-    """A checkout on Windows must neither break a script nor change its hash."""
+    """Text with Unix line endings, so that a checkout on Windows runs and hashes the same."""
     return read_text(path).replace("\r\n", "\n")
 
 
@@ -55,7 +59,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: not valid TOML: {error}{line}") from None
     except RecursionError:
         raise InputError(f"{path}: {_TOO_DEEP}") from None
-    _check_nesting(tables, str(path))
+    if nests_deeper(tables, MAX_NESTING):
+        raise InputError(f"{path}: {_TOO_DEEP}")
     return tables
 
 
@@ -76,65 +81,51 @@ def read_records(
 
 def json_records(path: Path) -> Iterator[Record]:
     """Objects one after another, in an array or not, however they are laid out on lines."""
-    pieces = _lines(path, _READ_AHEAD)
     decoder = json.JSONDecoder(object_pairs_hook=_unique_keys)
-    text, position, line, in_array = "", 0, 1, False
-    while True:
-        if position == len(text):
-            text, position = _take(pieces, _READ_AHEAD), 0
-            if not text:
-                break
-        character = text[position]
-        if character.isspace() or character == "," or character == "[]"[in_array]:
-            line += character == "\n"
-            in_array ^= character in "[]"
-            position += 1
-            continue
-        where = f"{path}:{line}"
-        try:
-            value, end = decoder.raw_decode(text, position)
-        except json.JSONDecodeError as error:
-            if _ran_out(error):
-                held = len(text) - position
-                if held > MAX_ROW_CHARACTERS:
-                    raise InputError(f"{where}: {_TOO_LONG}") from None
-                # Doubling keeps the repeated parsing of a long row in proportion to its length.
-                if more := _take(pieces, min(held, MAX_ROW_CHARACTERS - held) + _READ_AHEAD):
-                    text, position = text[position:] + more, 0
-                    continue
-            line += text.count("\n", position, error.pos)
-            raise InputError(f"{path}:{line}: not valid JSON: {_cause(error)}") from None
-        except RecursionError:
-            raise InputError(f"{where}: {_TOO_DEEP}") from None
-        except ValueError as error:
-            raise InputError(f"{where}: {error}") from None
-        if not isinstance(value, dict):
-            raise InputError(f"{where}: expected a JSON object, found {type(value).__name__}")
-        if end - position > MAX_ROW_CHARACTERS:
-            raise InputError(f"{where}: {_TOO_LONG}")
-        # Counting brackets clears nearly every row, at a fraction of the cost of walking it.
-        if text.count("{", position, end) + text.count("[", position, end) > MAX_NESTING:
-            _check_nesting(value, where)
-        yield Record(where, value)
-        line += text.count("\n", position, end)
-        position = end
+    text, start, line, in_array, is_all = "", 0, 1, False, False
+    with _opened(path) as file:
+        while start < len(text) or not is_all:
+            # The text in hand is longer than any row may be, so one call decodes a row.
+            if not is_all and len(text) - start <= MAX_ROW_CHARACTERS:
+                more = file.read(MAX_ROW_CHARACTERS + 1)
+                text, start, is_all = text[start:] + more, 0, not more
+                continue
+            if between := _BETWEEN_ROWS.match(text, start):
+                end = between.end()
+            elif text[start] == "[]"[in_array]:
+                end, in_array = start + 1, not in_array
+            else:
+                fields, end = _decoded(decoder, text, start, path, line)
+                yield Record(f"{path}:{line}", fields)
+            line, start = line + text.count("\n", start, end), end
     if in_array:
         raise InputError(f"{path}:{line}: the array is never closed; is the file cut short?")
 
 
-def _take(pieces: Iterator[str], characters: int) -> str:
-    """At least so many characters, or all that are left."""
-    taken = []
-    for piece in pieces:
-        taken.append(piece)
-        if (characters := characters - len(piece)) <= 0:
-            break
-    return "".join(taken)
-
-
-def _ran_out(error: json.JSONDecodeError) -> bool:
-    """Whether more text could mend it. A word or an escape that is cut is faulted at its start."""
-    return error.msg.startswith("Unterminated") or error.pos > len(error.doc) - 16
+def _decoded(
+    decoder: json.JSONDecoder, text: str, start: int, path: Path, line: int
+) -> tuple[dict[str, Any], int]:
+    try:
+        value, end = decoder.raw_decode(text, start)
+        if end - start > MAX_ROW_CHARACTERS:
+            raise ValueError(_TOO_LONG)
+        if not isinstance(value, dict):
+            raise ValueError(f"expected a JSON object, found {type(value).__name__}")
+        # Counting brackets clears nearly every row, at a fraction of the cost of walking it.
+        brackets = text.count("{", start, end) + text.count("[", start, end)
+        if brackets > MAX_NESTING and nests_deeper(value, MAX_NESTING):
+            raise RecursionError
+        return value, end
+    except json.JSONDecodeError as error:
+        reached = len(text) if error.msg.startswith("Unterminated") else error.pos
+        if reached - start >= MAX_ROW_CHARACTERS:
+            raise InputError(f"{path}:{line}: {_TOO_LONG}") from None
+        line += text.count("\n", start, error.pos)
+        raise InputError(f"{path}:{line}: not valid JSON: {_cause(error)}") from None
+    except RecursionError:
+        raise InputError(f"{path}:{line}: {_TOO_DEEP}") from None
+    except ValueError as error:
+        raise InputError(f"{path}:{line}: {error}") from None
 
 
 def _cause(error: json.JSONDecodeError) -> str:
@@ -152,11 +143,6 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             if fields[key] is not value and fields[key] != value:
                 raise ValueError(f"{key}: given twice, with different values")
     return fields
-
-
-def _check_nesting(row: Mapping[str, Any], where: str) -> None:
-    if nests_deeper(row, MAX_NESTING):
-        raise InputError(f"{where}: {_TOO_DEEP}")
 
 
 def nests_deeper(fields: Mapping[str, Any], limit: int) -> bool:
@@ -179,11 +165,12 @@ def _csv_records(path: Path, columns: set[str], verbatim: Collection[str]) -> It
 
     def counted_lines() -> Iterator[str]:
         nonlocal number, row_size, last_line
-        for last_line in _lines(path, MAX_ROW_CHARACTERS + 1):
-            number += 1
-            if (row_size := row_size + len(last_line)) > MAX_ROW_CHARACTERS:
-                raise InputError(f"{path}:{number}: {_TOO_LONG}")
-            yield last_line
+        with _opened(path) as file:
+            while line := file.readline(MAX_ROW_CHARACTERS + 1):
+                number, row_size, last_line = number + 1, row_size + len(line), line
+                if row_size > MAX_ROW_CHARACTERS:
+                    raise InputError(f"{path}:{number}: {_TOO_LONG}")
+                yield line
 
     lines = counted_lines()
     header, separator = _header(path, lines, columns)

@@ -1,4 +1,4 @@
-"""Fields from a user's file that know where they came from, and their validation."""
+"""Validates the fields of a user's file, with errors that name the file and line."""
 
 import difflib
 from collections.abc import Iterable
@@ -85,13 +85,13 @@ def as_keyword(value: Any, kind: Any) -> Any:
 
 
 def fold(key: str) -> str:
-    """A key or column name, apart from how it was typed."""
+    """A key or column name in one letter case, with underscores for dashes and spaces."""
     return key.strip().casefold().replace("-", "_").replace(" ", "_")
 
 
 @lru_cache(1024)
 def near_miss(word: str, names: frozenset[str]) -> str | None:
-    """The name that the word is so close to that it must be a slip, and no word of its own."""
+    """The name that the word is a misspelling of, if it is close enough to one."""
     typed, by_folded = fold(word), {fold(name): name for name in sorted(names)}
     # Swapping two letters of a short word costs more than the cutoff allows.
     swapped = [name for name in by_folded if sorted(name) == sorted(typed)]
