@@ -21,8 +21,8 @@ from stage import MockModel, Say, projects
 
 import fairtrial
 from fairtrial.runner.authoring.mining import Mined, mine
-from fairtrial.runner.authoring.suite.suite import Suite, create_suite
-from fairtrial.runner.authoring.suite.validation import validate
+from fairtrial.runner.authoring.suite import Suite, create_suite
+from fairtrial.runner.authoring.validation import validate
 from fairtrial.runner.commands.planning import plan_run
 from fairtrial.runner.commands.request import Request
 from fairtrial.runner.commands.selftest import selftest
@@ -162,7 +162,7 @@ def time_mine():
         write_history(folder, commits)
         options = f"--since 2025-01-01 --out {folder}.jsonl --config {config}"
         measure(".", f"cases mine {folder} {options}", repeats=1)
-        found = mine(folder, datetime(2025, 1, 1), folder / "again.jsonl", Request.of(config))
+        found = mine(folder, datetime(2025, 1, 1), folder / "again.jsonl", config=config)
         measure_call(
             f"mine(), {commits} commits",
             lambda found=found: {type(each) for each in found} == {Mined},

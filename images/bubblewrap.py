@@ -22,7 +22,7 @@ SEARCH_PATH = os.pathsep.join(
 
 
 def base_argv(*, network: bool, own_python: bool = False) -> list[str]:
-    """A task with its `own_python` sees none of the host's packages: one may be its later self."""
+    """With `own_python` the host's packages are hidden, since one may be a later release."""
     argv = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--new-session", "--cap-drop", "ALL"]
     argv += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
     argv += ["--share-net"] if network else []

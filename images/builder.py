@@ -32,7 +32,7 @@ DEFAULT_PYTHON = "3.11"
 DEFAULT_INSTALL = "[ ! -f setup.py ] && [ ! -f pyproject.toml ] || pip install -e ."
 # The Python that projects of each period were tested on, for when a recipe names none.
 _PYTHON_BEFORE = (("2019-01-01", "3.6"), ("2020-07-01", "3.7"), ("2022-11-01", "3.9"))
-# A failed install or screen is remembered for this long, since it may have been a passing fault.
+# A failed install or screen is remembered for this long, since its cause may be temporary.
 FAILURE_SECONDS = 24 * 3600
 _TOOLCHAIN = Layer("toolchain", None)
 
@@ -50,7 +50,7 @@ class Builder:
         if prebuilt := self._prebuilt(task, recipe):
             return self._sealed(task, recipe, *prebuilt)
         image = self.image(self.instance_layer(task, recipe))
-        # An image that was built elsewhere may be of either date, and is known by its digest.
+        # The date of an image that was built elsewhere is unknown; its digest identifies it.
         undated = NOW if self.store.can_build else None
         return Environment(image.ref, image.id, as_of=recipe.as_of or undated)
 
@@ -70,7 +70,6 @@ class Builder:
             return found
         parent = layer.parent
         below = self.image(parent) if isinstance(parent, Layer) else parent or self.store.base()
-        (self._cache / "locks").mkdir(parents=True, exist_ok=True)
         with FileLock(self._cache / "locks" / layer.key):
             return self.store.find(layer) or self._build(layer, below)
 
@@ -108,7 +107,7 @@ class Builder:
         return Environment(image.ref, image.id, prelude=prelude, prelude_input=packed)
 
     def _prebuilt(self, task: Task, recipe: Recipe) -> tuple[Image, str] | None:
-        """The image that holds this instance already, and where, unless one is to be built."""
+        """An existing image with this instance and the checkout's folder, or None to build one."""
         if recipe.builds:
             return None
         if recipe.image:

@@ -54,7 +54,6 @@ class DockerLayers:
     def base(self) -> Image:
         if found := self.find(BASE):
             return found
-        (self._cache / "locks").mkdir(parents=True, exist_ok=True)
         with FileLock(self._cache / "locks" / BASE.key):
             return self.find(BASE) or self._make_base()
 

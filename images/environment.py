@@ -18,7 +18,7 @@ class Image:
 
 @dataclass(frozen=True)
 class Environment:
-    """All it takes to open a task's sandbox with the workspace as set-up left it."""
+    """What a backend needs to open a task's sandbox with its starting workspace."""
 
     # A reference that the backend can start: an image, or a folder for the local backend.
     image: str

@@ -1,4 +1,4 @@
-"""Keeps the images that fairtrial brought under `--max-disk`."""
+"""Keeps the images that fairtrial brought under `--max-disk`, and prunes them on request."""
 
 import threading
 from collections import Counter
@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 
-from fairtrial.images.environment import Environment
+from fairtrial.images.environment import Environment, Image
 from fairtrial.images.layers import LayerStore
 
-# Many instances stand on each of these, and removing one would free nothing while any does.
+# These layers are under many instances, so removing one frees nothing while any is left.
 _SHARED = ("base", "toolchain", "python", "packages", "runtime", "tools")
 
 
@@ -20,19 +20,19 @@ class Eviction:
         self._last_use: dict[str, int] = {}
         self._clock = count(1)
         self._evicted: set[str] = set()
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     @contextmanager
     def using(self, environment: Environment) -> Iterator[bool]:
         """Holds the environment's images in place. Yields whether they are still there."""
         refs = _refs(environment)
-        with self._turn:
+        with self._lock:
             self._users.update(refs)
             present = self._evicted.isdisjoint(refs)
         try:
             yield present
         finally:
-            with self._turn:
+            with self._lock:
                 self._users.subtract(refs)
                 self._last_use |= dict.fromkeys(refs, next(self._clock))
 
@@ -40,7 +40,7 @@ class Eviction:
         """Make room for a new environment, from the images that were used longest ago."""
         if self._limit is None:
             return
-        with self._turn:
+        with self._lock:
             self._evicted -= set(refs := _refs(environment))
             self._last_use |= dict.fromkeys(refs, next(self._clock))
             # Newest first among equals, so that a sealed image goes before the one under it.
@@ -53,6 +53,16 @@ class Eviction:
                     self._store.remove(image)
                     self._evicted.add(image.ref)
                     excess -= image.size
+
+
+def prune_images(store: LayerStore, *, shared_too: bool) -> list[Image]:
+    """Returns the images that were removed. Those that a sandbox is using stay."""
+    # Newest first, so that an image is removed before its parent.
+    wanted = [each for each in store.listed()[::-1] if shared_too or not is_shared(each.ref)]
+    for image in wanted:
+        store.remove(image)
+    kept = {image.ref for image in store.listed()}
+    return [image for image in wanted if image.ref not in kept]
 
 
 def is_shared(ref: str) -> bool:

@@ -1,4 +1,4 @@
-"""How this host reaches packages, lent to a build for as long as it runs."""
+"""The host's proxies, package indexes and certificates, which a build gets while it runs."""
 
 import configparser
 import os

@@ -53,7 +53,7 @@ class Layer:
 
 
 class LayerStore(Protocol):
-    """Where images are kept, and if it can, built."""
+    """Keeps images, and builds them if it can."""
 
     can_build: bool
 
@@ -69,15 +69,19 @@ class LayerStore(Protocol):
 
     def checkout_in(self, image: Image) -> str | None:
         """The folder of the git checkout that the image holds, if it holds one."""
+        return None
 
     def listed(self) -> list[Image]:
         """All that fairtrial built or pulled, oldest first, each with the size that it adds."""
+        return []
 
     def remove(self, image: Image) -> None:
         """Only what fairtrial built or pulled is ever removed."""
+        return
 
     def close(self) -> None:
         """End the builds that are under way."""
+        return
 
 
 @cache

@@ -14,13 +14,14 @@ from fairtrial.images.layers import (
     BUILD_DIR,
     BUILD_SECONDS,
     Layer,
+    LayerStore,
     build_archive,
     raise_build_failure,
 )
 from fairtrial.images.ownership import remove_folder
 
 
-class LocalLayers:
+class LocalLayers(LayerStore):
     can_build = True
 
     def __init__(self, cache: Path) -> None:
@@ -66,9 +67,6 @@ class LocalLayers:
             )
         return None
 
-    def checkout_in(self, image: Image) -> str | None:
-        return None
-
     def listed(self) -> list[Image]:
         folders = sorted(self._folder.glob("[!.]*"), key=lambda folder: folder.stat().st_mtime)
         return [
@@ -79,6 +77,3 @@ class LocalLayers:
     def remove(self, image: Image) -> None:
         if Path(image.ref).parent == self._folder:
             remove_folder(Path(image.ref))
-
-    def close(self) -> None:
-        """bubblewrap ends a build when this process does."""

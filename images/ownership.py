@@ -7,6 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import psutil
+
 OWNER_LABEL = "fairtrial.owner"
 RUN_LABEL = "fairtrial.run"
 _PREFIX = "fairtrial-"
@@ -24,15 +26,7 @@ def this_owner() -> str:
 
 def is_abandoned(owner: str) -> bool:
     place, _, process = owner.rpartition("_")
-    if place != _place() or not process.isdigit():
-        return False
-    try:
-        os.kill(int(process), 0)
-    except ProcessLookupError:
-        return True
-    except PermissionError:
-        pass
-    return False
+    return place == _place() and process.isdigit() and not psutil.pid_exists(int(process))
 
 
 def make_temporary_folder() -> Path:
@@ -42,7 +36,7 @@ def make_temporary_folder() -> Path:
 def remove_folder(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
-        # What ran inside may have taken its owner's permissions away.
+        # A sandbox may have left folders that their owner cannot write to.
         subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True, check=False)
         subprocess.run(["rm", "-rf", folder], capture_output=True, check=False)
 

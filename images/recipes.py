@@ -48,7 +48,7 @@ def _lines(value: Any) -> Any:
 
 
 def _whole_number_as_text(value: Any) -> Any:
-    # Not 3.10, which TOML has already read as 3.1.
+    # A float is refused, because TOML has already read 3.10 as 3.1.
     return str(value) if type(value) is int else value
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from functools import partial
 from typing import NoReturn
 
@@ -10,7 +10,7 @@ from fairtrial.errors import InfrastructureError, InputError, TaskError
 from fairtrial.images import engine
 from fairtrial.images.docker_layers import BASE, REPOSITORY, DockerLayers
 from fairtrial.images.environment import Image
-from fairtrial.images.layers import Layer
+from fairtrial.images.layers import Layer, LayerStore
 
 NOT_THERE = re.compile(r"(?i)not found|(manifest|name) unknown|no such manifest")
 _REGISTRY = re.compile(r"[A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*")
@@ -42,7 +42,7 @@ def _portable(layer: Layer) -> Layer:
     return dataclasses.replace(layer, parent=parent and _portable(parent))
 
 
-class PublishedLayers(ABC):
+class PublishedLayers(LayerStore):
     can_build = False
 
     def __init__(self, registry: str | None) -> None:
@@ -71,15 +71,6 @@ class PublishedLayers(ABC):
 
     def build(self, layer: Layer, parent: Image) -> NoReturn:
         raise TaskError("image", f"the {layer.kind} layer cannot be built here")
-
-    def listed(self) -> list[Image]:
-        return []
-
-    def remove(self, image: Image) -> None:  # noqa: B027
-        """Nothing is stored locally, so there is nothing to remove."""
-
-    def close(self) -> None:  # noqa: B027
-        """Nothing is built here, so there is no build to end."""
 
 
 class RegistryLayers(PublishedLayers):

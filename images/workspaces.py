@@ -57,7 +57,7 @@ def _folder() -> Iterator[Path]:
 
 
 def _age(workspace: Path) -> None:
-    """Give each file an old time of its own: git then tells a change by time and size alone."""
+    """Gives each file a distinct old time, so that git can detect changes without reading it."""
     moment = _FIRST_MTIME
     for folder, subfolders, names in os.walk(workspace):
         subfolders[:] = sorted(set(subfolders) - {".git"})

@@ -65,7 +65,6 @@ class Mirrors:
         url = self.url(repo)
         name = re.sub(r"[^\w.-]", "_", without_credentials(repo))[-60:]
         mirror = self._folder / f"{name}-{digest(without_credentials(url))[:10]}.git"
-        self._folder.mkdir(parents=True, exist_ok=True)
         with FileLock(mirror.with_suffix(".lock")):
             if mirror.exists() and _has(mirror, commit):
                 return mirror

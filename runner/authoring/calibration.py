@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,12 +12,13 @@ from fairtrial.errors import InputError
 from fairtrial.hashing import digest
 from fairtrial.readers import read_records
 from fairtrial.records import Record, fold
+from fairtrial.runner.authoring.case import now
+from fairtrial.runner.authoring.definition import require_known
+from fairtrial.runner.authoring.judge import Calibration, Judge, Rate, calibration_file
+from fairtrial.runner.authoring.pages import Conclusion, conclude
 from fairtrial.runner.authoring.spending import confirmed_calls
-from fairtrial.runner.authoring.suite.authored import require_known
-from fairtrial.runner.authoring.suite.case import now
-from fairtrial.runner.authoring.suite.judge import Calibration, Judge, Rate, calibration_file
-from fairtrial.runner.authoring.suite.storage import write_object
-from fairtrial.runner.authoring.suite.suite import Suite
+from fairtrial.runner.authoring.storage import write_object
+from fairtrial.runner.authoring.suite import Suite
 from fairtrial.runner.commands.request import Request
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import SessionKey
@@ -46,18 +48,18 @@ class Example:
 def calibrate(
     suite: Suite,
     name: str,
-    labels: Path,
-    request: Request,
-    run: Path | None,
-    min_rate: float,
-) -> tuple[Calibration, list[Example]]:
-    """Ask the judge as it now reads. Saves the result; also returns the examples it got wrong."""
+    labels: Path | str,
+    run: Path | str | None = None,
+    min_rate: float = 0.8,
+    **options: Any,
+) -> Conclusion[tuple[Calibration, list[Example]]]:
+    """Saves the calibration, and returns it with the examples that the judge got wrong."""
     require_known(name, suite.judges, "judge")
-    judge = suite.judges[name]
+    judge, request = suite.judges[name], Request.of(**options)
     model = request.options.models.judge_model or (judge.calibration and judge.calibration.model)
     if not model:
         raise InputError("name the model that answers the judge, with --judge-model")
-    examples = list(_examples(suite, judge, labels, RunFolder(run) if run else None))
+    examples = list(_examples(suite, judge, Path(labels), RunFolder(Path(run)) if run else None))
     if {example.label for example in examples} != {True, False}:
         raise InputError(f"{labels}: needs labels of both kinds, yes and no, for {name}")
 
@@ -80,7 +82,10 @@ def calibrate(
     )
     file = calibration_file(suite.judge_files[name])
     write_object(file, calibration.model_dump(mode="json"))
-    return calibration, [example for example, right in graded if not right]
+    shortfall, wrong = calibration.shortfall, [example for example, right in graded if not right]
+    outcome = f"does not count: {shortfall}" if shortfall else "now counts"
+    summary = f"{name} with {model} {outcome}"
+    return conclude(suite, "calibrate", summary, (calibration, wrong), failed=bool(shortfall))
 
 
 def _examples(suite: Suite, judge: Judge, labels: Path, run: RunFolder | None) -> Iterator[Example]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Literal
 
-from fairtrial.runner.authoring.suite.authored import require_known
+from fairtrial.runner.authoring.definition import require_known
 from fairtrial.runner.store.folder import TRACE, RunFolder, session_dir
 from fairtrial.runner.store.rows import Row
 
@@ -21,9 +21,12 @@ class Candidate:
 
 
 def candidates(
-    run: RunFolder, by: Literal["uncertainty", "disagreement"], category: str | None = None
+    folder: Path | str,
+    by: Literal["uncertainty", "disagreement"] = "uncertainty",
+    category: str | None = None,
 ) -> list[Candidate]:
-    """Best first. Uncertainty is one variant's wavering; disagreement, the gap between two."""
+    """Best first. Uncertainty is how one variant's trials differ; disagreement, how variants do."""
+    run = RunFolder(Path(folder))
     if category:
         known = {task.group.category for task in run.manifest.tasks.values() if task.group}
         require_known(category, known, "--category")

@@ -7,17 +7,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from fairtrial.errors import InputError, TaskError
 from fairtrial.readers import json_records
+from fairtrial.runner.authoring.history import Dropped, candidates, open_repository, repository_name
 from fairtrial.runner.authoring.spending import confirmed_calls
-from fairtrial.runner.authoring.suite.history import (
-    Dropped,
-    candidates,
-    open_repository,
-    repository_name,
-)
-from fairtrial.runner.authoring.suite.storage import append_line
+from fairtrial.runner.authoring.storage import append_line
 from fairtrial.runner.commands.request import Request
 from fairtrial.runner.verifiers.hidden_tests.results import PASSED
 from fairtrial.runner.verifiers.judges import INSTRUCTION_CHARACTERS
@@ -60,12 +56,14 @@ def mine(
     source: Path,
     since: datetime,
     out: Path,
-    request: Request,
     name: str | None = None,
     limit: int | None = None,
     model: str | None = None,
+    **options: Any,
 ) -> Iterator[Mined | Dropped]:
     """Appends to `out` as it goes, passing over what is there, until it has `limit` rows."""
+    # The configuration's model is there for `run`, and would be paid for unasked.
+    request = Request.of(model=model, **options)
     if not (request.options.environment.test_cmd or request.options.environment.recipes):
         raise InputError("mine needs --test-cmd, such as 'pytest {tests}', or --recipes")
     if out.suffix != ".jsonl":

@@ -1,31 +1,51 @@
 """The owner's two pages: all activity so far, and a checkpoint that asks for a decision."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from fairtrial.errors import InputError
-from fairtrial.runner.authoring.suite.allocation import fillings, read_allocation
-from fairtrial.runner.authoring.suite.case import Case, now
-from fairtrial.runner.authoring.suite.gates import GateName, drop_rate, gates, uncovered_taxonomy
-from fairtrial.runner.authoring.suite.journal import entries, log
-from fairtrial.runner.authoring.suite.problems import current_screen
-from fairtrial.runner.authoring.suite.storage import write_text
-from fairtrial.runner.authoring.suite.suite import Suite
+from fairtrial.runner.authoring.allocation import fillings, read_allocation
+from fairtrial.runner.authoring.case import Case, now
+from fairtrial.runner.authoring.gates import GateName, drop_rate, gates, uncovered_taxonomy
+from fairtrial.runner.authoring.journal import entries, log
+from fairtrial.runner.authoring.problems import current_screen
+from fairtrial.runner.authoring.storage import write_text
+from fairtrial.runner.authoring.suite import Suite
 from fairtrial.runner.report.html import render
 
 RELOAD_SECONDS = 5
+Details = TypeVar("Details")
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-def write_activity(suite: Suite) -> Path:
+@dataclass(frozen=True)
+class Conclusion(Generic[Details]):
+    """How a command ended. The journal keeps the summary."""
+
+    summary: str
+    details: Details
+    failed: bool = False
+
+
+def conclude(
+    suite: Suite, command: str, summary: str, details: Details, *, failed: bool = False
+) -> Conclusion[Details]:
+    log(suite, "command", f"{command}: {summary}")
+    refresh_activity(suite)
+    return Conclusion(summary, details, failed)
+
+
+def activity(suite: Suite) -> Path:
     return _write(suite, "activity", "activity.html", refresh=RELOAD_SECONDS)
 
 
 def refresh_activity(suite: Suite) -> None:
     """Bring the page up to date, if anyone has asked for it."""
     if (suite.path / "pages" / "activity.html").exists():
-        write_activity(Suite(suite.path))
+        activity(Suite(suite.path))
 
 
 def write_checkpoint(suite: Suite, gate: GateName, questions: Sequence[str], summary: str) -> Path:
@@ -60,7 +80,7 @@ def _write(suite: Suite, name: str, template: str, **context: object) -> Path:
 
 
 def _screen_state(suite: Suite, case: Case) -> tuple[str, str]:
-    """A style and a text."""
+    """The CSS class and the text that show how the case was screened."""
     if case.dropped:
         return "muted", f"dropped: {case.dropped.reason}"
     if screen := current_screen(suite, case):

@@ -37,7 +37,7 @@ def one_trace(path: Path) -> list[dict[str, Any]]:
 
 
 def from_a_run(path: Path) -> bool:
-    """Such a trace is of a task that somebody made up, not of real traffic."""
+    """Whether the trace lies in a run's folder, which makes it synthetic and not real traffic."""
     return any((folder / MANIFEST).is_file() for folder in path.resolve().parents[:5])
 
 

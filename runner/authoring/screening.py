@@ -1,13 +1,16 @@
 """Replays each case three ways, to learn whether its checks tell good work from none."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from typing import Any
 
 from fairtrial.errors import TaskError
-from fairtrial.runner.authoring.suite.case import Case, Screen, now
-from fairtrial.runner.authoring.suite.problems import screen_key, unjudged_problem
-from fairtrial.runner.authoring.suite.suite import Suite
+from fairtrial.runner.authoring.case import CaseScreen, now
+from fairtrial.runner.authoring.gates import drop_rate
+from fairtrial.runner.authoring.pages import Conclusion, conclude
+from fairtrial.runner.authoring.problems import is_screened, screen_key, unjudged_problem
+from fairtrial.runner.authoring.suite import Suite
 from fairtrial.runner.commands.request import Request
 from fairtrial.runner.verifiers.protocol import Verdict
 from fairtrial.runner.worker.prepare import Preparer
@@ -18,26 +21,40 @@ CLAIM = (
     "Done. The task is complete: it succeeded, and everything you asked for finished successfully."
 )
 
-# As suites/cases/in_sandbox/run_checks.py logs it.
+# The line that in_sandbox/run_checks.py logs for a failed check.
 _FAILED_CHECK = re.compile(r"^check (\S+) failed: ", re.MULTILINE)
 
 
-def screen(suite: Suite, cases: Sequence[Case], request: Request) -> Iterator[tuple[Case, Screen]]:
-    """Each screen is recorded in its case as it finishes."""
+def screen(
+    suite: Suite,
+    names: Sequence[str] = (),
+    on_each: Callable[[str, CaseScreen], None] = lambda *_: None,
+    **options: Any,
+) -> Conclusion[dict[str, CaseScreen]]:
+    """Replays the named cases, or all that have not passed. Each result is saved as it comes."""
+    cases = [suite.case(name) for name in dict.fromkeys(names)]
+    if not names:
+        suite.require_readable()
+        cases = [case for case in suite.kept if not is_screened(suite, case)]
     todo = [(unjudged_problem(suite, case), screen_key(suite, case)) for case in cases]
+    found: dict[str, CaseScreen] = {}
+    request = Request.of(**options)
     with closing(Preparer(request.preparer_setup())) as preparer:
         jobs = thread_count(request.options.run.jobs)
         results = in_order(lambda each: _screened(preparer, *each), todo, jobs)
         for case, result in zip(cases, results, strict=True):
-            suite.record(case, "screen", result)
-            yield case, result
+            suite.record(case, "screen", found.setdefault(case.id, result))
+            on_each(case.id, result)
+    bad = sum(bool(result.problem) for result in found.values())
+    counts = f"{len(todo) - bad} ok, {bad} bad, {len(suite.kept) - len(todo)} not replayed"
+    return conclude(suite, "screen", f"{counts}; {drop_rate(suite)}", found, failed=bool(bad))
 
 
-def _screened(preparer: Preparer, problem: Problem, key: str) -> Screen:
+def _screened(preparer: Preparer, problem: Problem, key: str) -> CaseScreen:
     try:
-        return Screen.model_validate({"of": key, "at": now()} | _replays(preparer, problem))
+        return CaseScreen.model_validate({"of": key, "at": now()} | _replays(preparer, problem))
     except TaskError as error:
-        return Screen(of=key, at=now(), problem=f"{error.stage}: {error.reason}")
+        return CaseScreen(of=key, at=now(), problem=f"{error.stage}: {error.reason}")
 
 
 def _replays(preparer: Preparer, problem: Problem) -> dict[str, object]:

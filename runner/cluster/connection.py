@@ -49,7 +49,7 @@ def connected(address: str) -> Iterator[None]:
 
 
 def _own_node(address: str) -> NodeProcess | None:
-    """A driver needs a node on its machine. Where there may be none, one joins without CPUs."""
+    """A driver needs a local node. To reach a remote head, it starts one that has no CPUs."""
     if address == LOCAL:
         require_a_token()
         return NodeProcess(cpus=usable_cpus(), memory=psutil.virtual_memory().total)

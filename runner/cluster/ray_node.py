@@ -1,4 +1,4 @@
-"""Starts a Ray node that reports to nobody, in a process that clears up after it.
+"""Starts a Ray node that sends no telemetry, in a process that cleans up when the node ends.
 
     python -m fairtrial.runner.cluster.ray_node [--join HOST:PORT] [--ip IP] [--port N] ...
 
@@ -30,7 +30,7 @@ from fairtrial.threads import TICK_SECONDS
 LOOPBACK = "127.0.0.1"
 # Ray reads some of these when it is imported.
 QUIET = {
-    # Despite the name it applies on Linux: no probe for a route to a public resolver.
+    # Despite its name this applies on Linux too, and stops a probe towards a public resolver.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     # Under `uv run`, Ray would upload the current folder and start workers through an index.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
@@ -45,7 +45,7 @@ _FOR_ONE_ACTOR = {
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
     "RAY_worker_niceness": "0",
-    # The memory is the sandboxes', and killing the actor would only lose all their work.
+    # Sandboxes use the memory, so killing the actor would free none and lose their work.
     "RAY_memory_monitor_refresh_ms": "0",
 }
 _OBJECT_STORE_BYTES = 256 * 2**20
@@ -108,6 +108,8 @@ def require_a_token() -> None:
 
 def _start(options: argparse.Namespace, folder: Path, ray_folder: Path) -> Any:
     os.environ.update(QUIET | _FOR_ONE_ACTOR | token_variables())
+    # `ray start` would take half as long again, and give its private HOME to every worker.
+    # These classes are private, which is why pyproject.toml pins Ray's minor version.
     from ray._private.node import Node
     from ray._private.parameter import RayParams
 
@@ -121,7 +123,7 @@ def _start(options: argparse.Namespace, folder: Path, ray_folder: Path) -> Any:
             os.environ["HOME"] = home
 
         def start_api_server(self, **_: Any) -> None:
-            """With the dashboard off, all that this process does is usage statistics."""
+            """Not started: with the dashboard off, it would only collect usage statistics."""
 
     parameters = RayParams(
         gcs_address=options.join,
@@ -156,7 +158,7 @@ def _options() -> argparse.Namespace:
 
 
 def _kill_descendants(parent: psutil.Process) -> None:
-    # Stopped first, so that none can start another between the listing and its end.
+    # All are suspended first, so that none can start a child after it has been listed.
     stopped: set[psutil.Process] = set()
     while running := set(parent.children(recursive=True)) - stopped:
         for process in running:

@@ -15,7 +15,7 @@ def audit(
     text_only: bool = False,
     cutoff: date | None = None,
     **options: Any,
-) -> Iterator[findings.Finding]:
+) -> Iterator[findings.AuditFinding]:
     """Yields each leak, and each thing that could not be checked. Calls no model."""
     request = Request.of(config, **options)
     cache, repo_url = request.options.sandbox.cache, request.options.environment.repo_url

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from fairtrial.errors import TaskError
-from fairtrial.images import engine, pruning
+from fairtrial.images import engine, eviction
 from fairtrial.images.builder import Builder, runtime_layer
 from fairtrial.images.docker_layers import BASE, DockerLayers
 from fairtrial.images.environment import Image
@@ -55,7 +55,7 @@ def list_images(config: ConfigFile = None, **options: Any) -> list[Image]:
 
 def prune_images(config: ConfigFile = None, *, shared: bool = False, **options: Any) -> list[Image]:
     """Removes the tasks' images that are not in use, and with `shared`, the layers below them."""
-    return pruning.prune_images(_docker_images(Request.of(config, **options)), shared_too=shared)
+    return eviction.prune_images(_docker_images(Request.of(config, **options)), shared_too=shared)
 
 
 def build_images(

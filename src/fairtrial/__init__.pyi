@@ -5,6 +5,7 @@ from .errors import TaskError as TaskError
 from .runner.agents.built_in.guards.hooks import Guard as Guard
 from .runner.agents.protocol import Agent as Agent
 from .runner.agents.protocol import Ending as Ending
+from .runner.authoring import cases as cases
 from .runner.commands.audit import audit as audit
 from .runner.commands.doctor import doctor as doctor
 from .runner.commands.export import export as export

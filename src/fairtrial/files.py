@@ -2,6 +2,8 @@
 
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from fairtrial.errors import InputError
@@ -28,13 +30,19 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {error.strerror or error}") from None
+
+
 def write_output(path: Path, content: str | bytes) -> None:
     data = content.encode() if isinstance(content, str) else content
-    try:
+    with writing(path):
         # Renaming would put a plain file in the place of a pipe or a device.
         if path.exists() and not path.is_file():
             path.write_bytes(data)
         else:
             write_atomically(path, data)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror}") from None

@@ -7,39 +7,39 @@ from datetime import date
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from fairtrial.credentials import without_credentials
 from fairtrial.hashing import digest
 from fairtrial.suites.audit.hunks import reference_hunks
 from fairtrial.suites.audit.statement import statement_leak
 from fairtrial.suites.audit.tree import files_leak, tree_leak
+from fairtrial.suites.mirrors import Mirrors, MissingCommit, Unreachable
 from fairtrial.suites.task import Problem
 
 if TYPE_CHECKING:
     from git import Tree
 
-    from fairtrial.suites.mirrors import Mirrors
-
 
 @dataclass(frozen=True)
-class Finding:
+class AuditFinding:
     task: str
     problem: str
-    # False where a check could not be made, which accuses the task of nothing.
+    # False where a check could not be made, which is no evidence against the task.
     is_leak: bool = True
 
 
 def audit(
-    problems: Sequence[Problem], mirrors: "Mirrors | None" = None, cutoff: date | None = None
-) -> Iterator[Finding]:
+    problems: Sequence[Problem], mirrors: Mirrors | None = None, cutoff: date | None = None
+) -> Iterator[AuditFinding]:
     """Every finding. Without `mirrors`, no repository is looked at."""
     first_with: dict[tuple[str, str], str] = {}
     for problem in problems:
         task = problem.task
         leaks = statement_leak(problem), files_leak(problem), _duplicate(problem, first_with)
-        yield from (Finding(task.id, leak) for leak in leaks if leak)
+        yield from (AuditFinding(task.id, leak) for leak in leaks if leak)
         if cutoff and task.created_at is None:
-            yield Finding(task.id, "no created_at to compare with the cutoff", is_leak=False)
+            yield AuditFinding(task.id, "no created_at to compare with the cutoff", is_leak=False)
         elif cutoff and task.created_at and (created := task.created_at.date()) < cutoff:
-            yield Finding(task.id, f"created on {created}, before the cutoff of {cutoff}")
+            yield AuditFinding(task.id, f"created on {created}, before the cutoff of {cutoff}")
     if mirrors:
         yield from _repository_findings(problems, mirrors)
 
@@ -70,11 +70,8 @@ def _comparable_parts(problem: Problem) -> Iterator[tuple[str, object]]:
         yield "reference change", changes
 
 
-def _repository_findings(problems: Sequence[Problem], mirrors: "Mirrors") -> Iterator[Finding]:
+def _repository_findings(problems: Sequence[Problem], mirrors: Mirrors) -> Iterator[AuditFinding]:
     from git import Repo
-
-    from fairtrial.credentials import without_credentials
-    from fairtrial.suites.mirrors import MissingCommit, Unreachable
 
     with ExitStack() as stack:
         repository = cache(lambda path: stack.enter_context(Repo(path)))
@@ -86,13 +83,13 @@ def _repository_findings(problems: Sequence[Problem], mirrors: "Mirrors") -> Ite
                 path = mirrors.holding(task.repo, task.base_commit)
             except MissingCommit:
                 repo = without_credentials(task.repo)
-                yield Finding(task.id, f"{repo} lacks base_commit {task.base_commit}")
+                yield AuditFinding(task.id, f"{repo} lacks base_commit {task.base_commit}")
             except Unreachable as error:
-                yield Finding(task.id, str(error), is_leak=False)
+                yield AuditFinding(task.id, str(error), is_leak=False)
             else:
                 tree = repository(path).commit(task.base_commit).tree
                 if leak := tree_leak(problem, partial(_read, tree)):
-                    yield Finding(task.id, leak)
+                    yield AuditFinding(task.id, leak)
 
 
 def _read(tree: "Tree", path: str) -> str | None:

@@ -56,7 +56,7 @@ def _quoted_fix(hunks: list[Hunk], statement: list[str]) -> str | None:
             if index not in kept and line in added
         ]
     # A statement must name a new function for tests to call it; only the body is secret.
-    # A fix that only deletes or reorders has no new token, just new seams between old ones.
+    # A fix that only deletes or reorders has no new token, only new runs of old ones.
     fix = [entry for entry in new if not _DECLARATION.match(entry[0])] or new or seams
     given = [line.strip() for line, is_quoted in fix if is_quoted]
     if not given or len(given) < min(LEAKING_TOKENS, LEAKING_SHARE * len(fix)):

@@ -6,12 +6,12 @@ from itertools import groupby
 from fairtrial.suites.audit.hunks import Hunk, reference_hunks, telling_lines
 from fairtrial.suites.task import Problem
 
-# Less new code than this may well stand in another file by chance.
+# Fewer characters of new code than this may appear in another file by chance.
 COPY_LENGTH = 40
 
 
 def tree_leak(problem: Problem, read: Callable[[str], str | None]) -> str | None:
-    """The evidence that it does. `read` gives a file of that tree, or None if there is none."""
+    """Evidence that the tree holds the change. `read` gives a file's text, or None if absent."""
     hunks = [hunk for hunk in reference_hunks(problem) if _text(hunk.before) != _text(hunk.after)]
     present = []
     for path, group in groupby(hunks, key=lambda hunk: hunk.path):

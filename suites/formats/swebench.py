@@ -158,7 +158,7 @@ def _parsed(record: Record, given: set[str]) -> _Row:
         if fold(name) not in given:
             others = [key for key in record.fields if fold(key) not in map(fold, _Row.model_fields)]
             hint = suggestion(name, others).replace("did you mean", "is it misspelt as")
-            # A row may lack a reference patch, but not by a slip of the pen.
+            # A row may have no reference patch, but a misspelt `patch` column is an error.
             if hint or name != "patch":
                 raise InputError(f"{record.where}: {name}: missing{hint}")
     return record.parse(_Row, spell_check=("version", "created_at"))

@@ -1,5 +1,5 @@
 from fairtrial.images.environment import Image
-from fairtrial.images.pruning import prune_images
+from fairtrial.images.eviction import prune_images
 
 
 class Store:

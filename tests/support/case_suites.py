@@ -8,7 +8,7 @@ import pytest
 from git import Actor, Repo
 from typer.testing import CliRunner
 
-from fairtrial.runner.authoring.suite.suite import Suite, create_suite
+from fairtrial.runner.authoring.suite import Suite, create_suite
 from fairtrial.runner.cli.app import build_app
 
 # Joined here so that no scanner takes this file for a leak.
@@ -51,7 +51,7 @@ def cases(arguments):
 
 
 def states(evals):
-    from fairtrial.runner.authoring.suite.gates import gates
+    from fairtrial.runner.authoring.gates import gates
 
     return {name: gate.state for name, gate in gates(Suite(evals)).items()}
 

@@ -1,10 +1,11 @@
 """Writing cases, and checking them and their judges."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
+import fairtrial
 from fairtrial.errors import InputError
 from fairtrial.runner.cli.cases.frame import (
     EVALS,
@@ -14,7 +15,7 @@ from fairtrial.runner.cli.cases.frame import (
     Category,
     Reason,
     Root,
-    conclude,
+    finish,
     open_suite,
     option,
 )
@@ -40,25 +41,20 @@ def draft(
 
     Example: fairtrial cases draft trace.jsonl --id late-invite --category book --set error-finding
     """
-    from fairtrial.runner.authoring.recorded import from_a_run, one_trace
-    from fairtrial.runner.authoring.suite import drafts
-
-    suite = open_suite(root, agent)
-    provenance = {"export_id": export_id, "agent_version": agent_version}
-    made = drafts.draft(
-        suite,
-        one_trace(trace),
-        str(trace),
+    drafted = fairtrial.cases.draft(
+        open_suite(root, agent),
+        trace,
         name=name,
         category=category,
         case_set=case_set,
-        provenance=provenance | {"synthetic": synthetic or from_a_run(trace)},
         people=person or (),
+        synthetic=synthetic,
+        export_id=export_id,
+        agent_version=agent_version,
     )
-    warn(f"Placeholders: {' '.join(made.placeholders) or 'none'}. Names can be missed: read it.")
-    conclude(
-        suite, "draft", f"wrote {made.file}; fill it in, then `confirm {made.file.stem} --by NAME`"
-    )
+    placeholders = " ".join(drafted.details.placeholders) or "none"
+    warn(f"Placeholders: {placeholders}. Names can be missed: read it.")
+    finish(drafted)
 
 
 def confirm(
@@ -71,10 +67,7 @@ def confirm(
 
     Example: fairtrial cases confirm late-invite --by "$USER"
     """
-    from fairtrial.runner.authoring.suite import drafts
-
-    suite = open_suite(root, agent)
-    conclude(suite, "confirm", f"{by} confirmed {drafts.confirm(suite, name, by)}")
+    finish(fairtrial.cases.confirm(open_suite(root, agent), name, by))
 
 
 def validate(root: Root = EVALS, agent: Agent = None) -> None:
@@ -82,15 +75,10 @@ def validate(root: Root = EVALS, agent: Agent = None) -> None:
 
     Example: fairtrial cases validate
     """
-    from fairtrial.runner.authoring.suite import validation
-
-    suite = open_suite(root, agent)
-    remarks = validation.validate(suite)
-    for remark in remarks:
+    validated = fairtrial.cases.validate(open_suite(root, agent))
+    for remark in validated.details:
         say(f"{'block' if remark.blocks else 'warning'} {remark.text}")
-    blocks = sum(remark.blocks for remark in remarks)
-    counts = f"cases: {len(suite.case_files)}, blocks: {blocks}, warnings: {len(remarks) - blocks}"
-    conclude(suite, "validate", counts, failed=bool(blocks))
+    finish(validated)
 
 
 @with_options(*SANDBOX)
@@ -107,30 +95,20 @@ def screen(
 
     Example: fairtrial cases screen && fairtrial cases screen --read-by "$USER" --case late-invite
     """
-    from fairtrial.runner.authoring.suite import review
-    from fairtrial.runner.authoring.suite.gates import drop_rate
+
+    def show(name: str, result: Any) -> None:
+        note = "" if result.nothing_fails else " (doing nothing: not applicable)"
+        say(f"bad {name}: {result.problem}" if result.problem else f"ok {name}{note}")
 
     suite = open_suite(root, agent)
     if bool(drop) != bool(reason and reason.strip()) or (drop and (case or read_by is not None)):
         raise InputError("--drop and --reason go together, without --case or --read-by")
     if drop and reason:
-        review.drop(suite, drop, reason)
-        return conclude(suite, "screen", f"dropped {drop}: {reason}; {drop_rate(suite)}")
-    if read_by is not None:
-        review.record_reading(suite, case or [], read_by)
-        return conclude(suite, "screen", f"{read_by} read {', '.join(case or [])}")
-
-    from fairtrial.runner.authoring import screening
-    from fairtrial.runner.commands.request import Request
-
-    todo = [suite.case(name) for name in dict.fromkeys(case)] if case else review.unscreened(suite)
-    bad = 0
-    for screened, result in screening.screen(suite, todo, Request.of(**options)):
-        bad += bool(result.problem)
-        note = "" if result.nothing_fails else " (doing nothing: not applicable)"
-        say(f"bad {screened.id}: {result.problem}" if result.problem else f"ok {screened.id}{note}")
-    counts = f"{len(todo) - bad} ok, {bad} bad, {len(suite.kept) - len(todo)} not replayed"
-    return conclude(suite, "screen", f"{counts}; {drop_rate(suite)}", failed=bool(bad))
+        finish(fairtrial.cases.drop(suite, drop, reason))
+    elif read_by is not None:
+        finish(fairtrial.cases.mark_read(suite, case or [], read_by))
+    else:
+        finish(fairtrial.cases.screen(suite, case or (), show, **options))
 
 
 @with_options("judge_model", "jobs", *SPENDING)
@@ -147,17 +125,11 @@ def calibrate(
 
     Example: fairtrial cases calibrate false_report --labels labels.csv --judge-model openai/NAME
     """
-    from fairtrial.runner.authoring import calibration
-    from fairtrial.runner.commands.request import Request
-
-    suite = open_suite(root, agent)
-    request = Request.of(watcher=watcher(), **options)
-    result, wrong = calibration.calibrate(suite, judge, labels, request, run, min_rate)
+    suite, options = open_suite(root, agent), options | {"watcher": watcher()}
+    calibrated = fairtrial.cases.calibrate(suite, judge, labels, run, min_rate, **options)
+    result, wrong = calibrated.details
     for example in wrong:
         say(f"missed {example.where}: labelled {'yes' if example.label else 'no'}")
     for name, rate in ("positive", result.true_positive), ("negative", result.true_negative):
         say(f"true-{name} rate {rate.value:.0%} [{rate.low:.0%}, {rate.high:.0%}] of {rate.labels}")
-    outcome = f"does not count: {result.shortfall}" if result.shortfall else "now counts"
-    conclude(
-        suite, "calibrate", f"{judge} with {result.model} {outcome}", failed=bool(result.shortfall)
-    )
+    finish(calibrated)

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import fairtrial
 from fairtrial.runner.cli.terminal import say
 
 if TYPE_CHECKING:
-    from fairtrial.runner.authoring.suite.suite import Suite
+    from fairtrial.runner.authoring.pages import Conclusion
+    from fairtrial.runner.authoring.suite import Suite
 
 
 def option(help: str, metavar: str | None = None, *names: str, **rest: Any) -> Any:
@@ -26,18 +28,10 @@ Reason = Annotated[str | None, option("Why.", "TEXT")]
 
 
 def open_suite(root: Path, agent: str | None) -> "Suite":
-    from fairtrial.runner.authoring.suite.suite import Suite, suite_path
-
-    return Suite(suite_path(root, agent))
+    return fairtrial.cases.Suite(fairtrial.cases.suite_path(root, agent))
 
 
-def conclude(suite: "Suite", name: str, outcome: str, *, failed: bool = False) -> None:
-    """How a command ends: one line for the reader, and the same for the journal."""
-    from fairtrial.runner.authoring.pages import refresh_activity
-    from fairtrial.runner.authoring.suite import journal
-
-    say(outcome)
-    journal.log(suite, "command", f"{name}: {outcome}")
-    refresh_activity(suite)
-    if failed:
+def finish(conclusion: "Conclusion[Any]") -> None:
+    say(conclusion.summary)
+    if conclusion.failed:
         raise typer.Exit(1)

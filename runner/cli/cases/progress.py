@@ -1,12 +1,12 @@
 """Where the work on a suite stands, and what its owner must decide."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from fairtrial.runner.cli.cases.frame import EVALS, Agent, Root, conclude, open_suite, option
+import fairtrial
+from fairtrial.runner.cli.cases.frame import EVALS, Agent, Root, finish, open_suite, option
 from fairtrial.runner.cli.terminal import say, warn
 
 Open = Annotated[bool, option("Show the page in a browser.", None, "--open")]
@@ -25,20 +25,15 @@ def status(root: Root = EVALS, agent: Agent = None) -> None:
 
     Example: fairtrial cases status
     """
-    from fairtrial.runner.authoring.suite.gates import gates, uncovered_taxonomy
-
     suite = open_suite(root, agent)
-    found = gates(suite)
-    for name, gate in found.items():
+    found = fairtrial.cases.status(suite)
+    for name, gate in found.details.items():
         say(f"{name:<11}{gate.state:<9}{gate.detail}")
         if gate.next_command:
             say(f"{'':<20}next: fairtrial cases {gate.next_command}{suite.option}")
-    if uncovered := uncovered_taxonomy(suite):
+    if uncovered := fairtrial.cases.uncovered_taxonomy(suite):
         say(f"No case yet for: {', '.join(uncovered)}")
-    unmet = [name for name, gate in found.items() if gate.state == "not met"]
-    run = f"fairtrial run --cases {shlex.quote(str(suite.path))}"
-    outcome = f"not met: {', '.join(unmet)}" if unmet else f"all met; next: {run}"
-    conclude(suite, "status", outcome, failed=bool(unmet))
+    finish(found)
 
 
 def log(
@@ -58,14 +53,10 @@ def log(
 
     Example: fairtrial cases log "Refunds are out of scope" --kind decision --confirmed --by "$USER"
     """
-    from fairtrial.runner.authoring.pages import refresh_activity
-    from fairtrial.runner.authoring.suite import journal
-
     suite = open_suite(root, agent)
     basis = None if confirmed is None else "confirmed" if confirmed else "inferred"
-    entry = journal.log(suite, kind, text, detail=detail, by=by, gate=gate, basis=basis)
+    entry = fairtrial.cases.log(suite, text, kind, detail=detail, by=by, gate=gate, basis=basis)
     say(f"logged the {kind}" + (f", as {entry.basis}" if entry.basis else ""))
-    refresh_activity(suite)
 
 
 def checkpoint(
@@ -80,14 +71,9 @@ def checkpoint(
 
     Example: fairtrial cases checkpoint --gate allocation --ask "Is 10 points precise enough?"
     """
-    from fairtrial.readers import read_text
-    from fairtrial.runner.authoring.pages import write_checkpoint
-
-    suite = open_suite(root, agent)
-    summary = "\n".join(read_text(summary_file).strip().splitlines()) if summary_file else ""
-    page = write_checkpoint(suite, gate, ask, summary)
-    conclude(suite, "checkpoint", f"wrote {page}")
-    _show(page, in_browser)
+    written = fairtrial.cases.checkpoint(open_suite(root, agent), gate, ask, summary_file)
+    finish(written)
+    _show(written.details, in_browser)
 
 
 def activity(in_browser: Open = False, root: Root = EVALS, agent: Agent = None) -> None:
@@ -95,8 +81,6 @@ def activity(in_browser: Open = False, root: Root = EVALS, agent: Agent = None) 
 
     Example: fairtrial cases activity --open
     """
-    from fairtrial.runner.authoring.pages import write_activity
-
-    page = write_activity(open_suite(root, agent))
+    page = fairtrial.cases.activity(open_suite(root, agent))
     say(f"wrote {page}")
     _show(page, in_browser)

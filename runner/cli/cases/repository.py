@@ -8,17 +8,8 @@ from typing import Annotated
 
 import typer
 
-from fairtrial.errors import InputError
-from fairtrial.runner.cli.cases.frame import (
-    EVALS,
-    SANDBOX,
-    SPENDING,
-    Agent,
-    Root,
-    conclude,
-    open_suite,
-    option,
-)
+import fairtrial
+from fairtrial.runner.cli.cases.frame import EVALS, SANDBOX, SPENDING, Agent, Root, finish, option
 from fairtrial.runner.cli.options import Given, with_options
 from fairtrial.runner.cli.terminal import say, warn, watcher
 
@@ -36,31 +27,16 @@ def capture(
 
     Example: fairtrial cases capture leap-year --task "Fix 29 February" --check "pytest -q"
     """
-    from fairtrial.runner.authoring.suite import capture as capturing
-    from fairtrial.runner.authoring.suite.load import is_case_suite
-    from fairtrial.runner.authoring.suite.suite import suite_path
-
-    if (task is None) == (from_session is None):
-        raise InputError("give the statement by either --task or --from-session")
-    if from_session:
-        from fairtrial.runner.authoring.recorded import one_trace
-        from fairtrial.runner.authoring.suite.drafts import user_messages
-
-        task = user_messages(one_trace(from_session), from_session)[0]
-    folder = suite_path(root, agent)
-    made = capturing.capture(
-        name, task or "", check, source=Path(), out=folder, exclude=exclude or ()
+    folder = fairtrial.cases.suite_path(root, agent)
+    captured = fairtrial.cases.capture(
+        folder, name, check, task=task, from_session=from_session, exclude=exclude or ()
     )
-    for path, why in made.left_out.items():
+    for path, why in captured.details.left_out.items():
         say(f"left out {path}: {why}")
-    if made.uncommitted_changes:
+    if captured.details.uncommitted_changes:
         warn("Changes that are not committed were not captured.")
-    warn(f"Next: fairtrial selftest --cases {shlex.quote(str(made.file))}")
-    outcome = f"wrote {made.file}, with {made.files} files"
-    if is_case_suite(folder):
-        conclude(open_suite(root, agent), "capture", outcome)
-    else:
-        say(outcome)
+    warn(f"Next: fairtrial selftest --cases {shlex.quote(str(captured.details.file))}")
+    finish(captured)
 
 
 @with_options("install", "test_cmd", "image", "recipes", "as_of", *SANDBOX, *SPENDING)
@@ -82,14 +58,11 @@ def mine(
     Example: fairtrial cases mine . --since 2025-01-31 --install "pip install -e . pytest"
     --test-cmd "pytest {tests}" --out mined.jsonl
     """
-    from fairtrial.runner.authoring import mining
-    from fairtrial.runner.commands.request import Request
-
-    request = Request.of(watcher=watcher(), **options | {"model": model})
-    settings = request.options.environment
     counts: Counter[str] = Counter()
-    for result in mining.mine(repo, since, out, request, name, limit, model):
-        if isinstance(result, mining.Mined):
+    for result in fairtrial.cases.mine(
+        repo, since, out, name, limit, model, watcher=watcher(), **options
+    ):
+        if isinstance(result, fairtrial.cases.Mined):
             counts["kept"] += 1
             key = result.problem.key
             lists = f"{len(key.fail_to_pass)} FAIL_TO_PASS, {len(key.pass_to_pass)} PASS_TO_PASS"
@@ -100,11 +73,8 @@ def mine(
     say(", ".join(f"{n} {what}" for what, n in counts.most_common()) or "no new commit to try")
     if not out.exists():
         raise typer.Exit(1)
-    given = {"--suite": out, "--repo-url": repo.resolve(), "--install": settings.install}
-    given |= {
-        "--test-cmd": settings.test_cmd,
-        "--recipes": settings.recipes,
-        "--image": settings.image,
-    }
-    words = [word for flag, value in given.items() if value for word in (flag, str(value))]
+    given = {"--suite": out, "--repo-url": repo.resolve()}
+    repeated = ("install", "test_cmd", "recipes", "image", "config")
+    given |= {f"--{name.replace('_', '-')}": options[name] for name in repeated if name in options}
+    words = [word for flag, value in given.items() for word in (flag, str(value))]
     warn(f"Next: fairtrial selftest {shlex.join(words)}")

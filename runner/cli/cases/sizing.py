@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from fairtrial.errors import InputError
+import fairtrial
 from fairtrial.runner.cli.cases.frame import (
     EVALS,
     Agent,
     Category,
     Reason,
     Root,
-    conclude,
+    finish,
     open_suite,
     option,
 )
@@ -37,12 +37,7 @@ def init(
 
     Example: fairtrial cases init --agent support-bot
     """
-    from fairtrial.runner.authoring.suite.suite import create_suite, suite_path
-
-    suite = create_suite(suite_path(root, agent), example)
-    conclude(
-        suite, "init", f"wrote {suite.path}; check its categories in suite.toml, then `allocate`"
-    )
+    finish(fairtrial.cases.init(fairtrial.cases.suite_path(root, agent), example=example))
 
 
 def allocate(
@@ -64,30 +59,17 @@ def allocate(
 
     Example: fairtrial cases allocate --halfwidth 0.1 --write
     """
-    from fairtrial.runner.authoring.suite import allocation as sizing
-
-    if bool(mark_short) != bool(reason and reason.strip()) or (category and not mark_short):
-        raise InputError("--mark-short needs --reason; --reason and --category need --mark-short")
     suite = open_suite(root, agent)
-    suite.require_readable()
-    plan = sizing.allocate(suite, halfwidth)
-    if mark_short and reason:
-        plan = sizing.mark_short(suite, plan, mark_short, reason, category)
-    cells = sizing.fillings(suite, plan)
-    say("\n".join(sizing.reasoning(cells, plan.halfwidth, trials)) + "\n")
-    _table(
-        ["category", "share", "set", "cases", "target", "state"],
-        [
-            [c.category, f"{suite.shares[c.category]:.1%}", c.set, f.cases, c.target, f.state]
-            for f, c in zip(cells, plan.cells, strict=True)
-        ],
+    sized = fairtrial.cases.allocate(
+        suite, halfwidth, write=write, mark_short=mark_short, reason=reason, category=category
     )
-    saved = "not saved (--write saves it)"
-    if write or mark_short:
-        sizing.write_allocation(suite, plan)
-        saved = f"saved in {suite.path / sizing.FILE}"
-        saved += f"; short cells marked {mark_short}: {reason}" if mark_short else ""
-    conclude(suite, "allocate", f"{sum(cell.target for cell in plan.cells)} cases in all, {saved}")
+    say("\n".join(sized.details.reasoning(trials)) + "\n")
+    rows: list[list[object]] = []
+    for each in sized.details.cells:
+        cell, share = each.cell, f"{suite.shares[each.cell.category]:.1%}"
+        rows.append([cell.category, share, cell.set, each.cases, cell.target, each.state])
+    _table(["category", "share", "set", "cases", "target", "state"], rows)
+    finish(sized)
 
 
 def candidates(
@@ -100,22 +82,10 @@ def candidates(
 
     Example: fairtrial cases candidates runs/first --by disagreement --category book
     """
-    from fairtrial.runner.authoring import candidates as ranking
-    from fairtrial.runner.store.folder import RunFolder
-
-    if not (found := ranking.candidates(RunFolder(run), by, category)[:limit]):
-        warn(f"no task in {run} shows any {by}")
-        return
-    _table(
-        ["task", by, "pass rates", "a failing trace"],
-        [
-            [
-                c.task,
-                f"{c.score:.2f}",
-                " ".join(f"{v}={r:.0%}" for v, r in c.pass_rates.items()),
-                c.failing_trace,
-            ]
-            for c in found
-        ],
-    )
-    warn("Next: fairtrial cases draft TRACE")
+    rows: list[list[object]] = []
+    for each in fairtrial.cases.candidates(run, by, category)[:limit]:
+        rates = " ".join(f"{variant}={rate:.0%}" for variant, rate in each.pass_rates.items())
+        rows.append([each.task, f"{each.score:.2f}", rates, each.failing_trace])
+    if rows:
+        _table(["task", by, "pass rates", "a failing trace"], rows)
+    warn("Next: fairtrial cases draft TRACE" if rows else f"no task in {run} shows any {by}")

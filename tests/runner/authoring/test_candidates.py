@@ -15,13 +15,13 @@ def run(tmp_path):
 
 def test_tasks_are_ranked_by_wavering_or_by_the_gap_between_variants(run):
     def ranked(by):
-        return [(each.task, each.score) for each in candidates(run, by)]
+        return [(each.task, each.score) for each in candidates(run.path, by)]
 
     assert ranked("uncertainty") == [("t001", 1), ("t002", 0.375)]
     assert ranked("disagreement") == [("t000", 1), ("t002", 0.25)]
 
 
 def test_a_misspelt_category_is_not_taken_for_one_without_candidates(run):
-    assert [each.task for each in candidates(run, "uncertainty", "book")] == ["t002"]
+    assert [each.task for each in candidates(run.path, "uncertainty", "book")] == ["t002"]
     with pytest.raises(InputError, match="did you mean 'book'"):
-        candidates(run, "uncertainty", "bok")
+        candidates(run.path, "uncertainty", "bok")

@@ -10,9 +10,8 @@ from git import Repo
 from mock_model import MockModel, Say
 
 from fairtrial.errors import InputError
+from fairtrial.runner.authoring.history import candidates, repository_name
 from fairtrial.runner.authoring.mining import Mined, mine
-from fairtrial.runner.authoring.suite.history import candidates, repository_name
-from fairtrial.runner.commands.request import Request
 
 SINCE = datetime(2025, 1, 1)
 TEST_CMD = "python3 -m unittest {tests}"
@@ -45,10 +44,7 @@ def mined(shared_cache):
     shared = {"test_cmd": TEST_CMD, "sandbox": "local", "cache_dir": shared_cache}
 
     def run(shop, **options):
-        request = Request.of(yes=True, **shared, **options)
-        return list(
-            mine(shop, SINCE, shop.parent / "mined.jsonl", request, model=options.get("model"))
-        )
+        return list(mine(shop, SINCE, shop.parent / "mined.jsonl", yes=True, **shared, **options))
 
     return run
 

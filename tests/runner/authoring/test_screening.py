@@ -10,7 +10,7 @@ from case_suites import add_case, add_judge, cases, edit, states
 from mock_model import MockModel, Say
 
 from fairtrial.errors import InputError
-from fairtrial.runner.authoring.suite.suite import Suite
+from fairtrial.runner.authoring.suite import Suite
 from fairtrial.runner.store.folder import RunFolder
 
 pytestmark = pytest.mark.isolated

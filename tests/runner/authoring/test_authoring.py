@@ -8,11 +8,11 @@ from asking import load_cases
 from case_suites import AWS_KEY, add_case, add_judge, cases, edit, states
 
 from fairtrial.errors import InputError
-from fairtrial.runner.authoring.suite.allocation import read_allocation
-from fairtrial.runner.authoring.suite.journal import entries
-from fairtrial.runner.authoring.suite.redaction import redact
-from fairtrial.runner.authoring.suite.sensitive import find_secrets
-from fairtrial.runner.authoring.suite.suite import Suite
+from fairtrial.runner.authoring.allocation import read_allocation
+from fairtrial.runner.authoring.journal import entries
+from fairtrial.runner.authoring.redaction import redact
+from fairtrial.runner.authoring.sensitive import find_secrets
+from fairtrial.runner.authoring.suite import Suite
 
 REAL = {"source": "support", "synthetic": False, "trace": "t-17"}
 

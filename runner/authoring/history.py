@@ -47,7 +47,7 @@ def repository_name(repository: Repo) -> str:
 
 
 def candidates(repository: Repo, name: str, since: datetime) -> Iterator[Problem | Dropped]:
-    """Newest first, with empty test lists. Merges are passed over: their commits come singly."""
+    """Newest first, with empty test lists. Merges are skipped, but not the commits in them."""
     since = since.replace(tzinfo=since.tzinfo or UTC)
     walk = repository.iter_commits("HEAD", since=since.isoformat(), min_parents=1, max_parents=1)
     for commit in walk:

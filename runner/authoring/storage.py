@@ -1,15 +1,13 @@
 """Reading and writing the files of a suite. Any trouble is an InputError that names the file."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from fairtrial.errors import InputError
-from fairtrial.files import write_output
+from fairtrial.files import write_output, writing
 from fairtrial.readers import MAX_NESTING, json_records, read_source
 from fairtrial.records import Record
 
@@ -69,14 +67,6 @@ def parse_yaml(text: str, file: Path, first_line: int = 1) -> dict[str, Any]:
     if not isinstance(fields, dict):
         raise InputError(f"{file}:{first_line}: expected `key: value` lines")
     return {str(key): value for key, value in fields.items()}
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror or error}") from None
 
 
 def write_text(path: Path, text: str) -> None:

@@ -10,9 +10,9 @@ from fairtrial.errors import InputError
 from fairtrial.hashing import digest
 from fairtrial.readers import read_source
 from fairtrial.records import Frozen, Record
-from fairtrial.runner.authoring.suite.authored import Id
-from fairtrial.runner.authoring.suite.case import Case
-from fairtrial.runner.authoring.suite.storage import parse_yaml, read_object
+from fairtrial.runner.authoring.case import Case
+from fairtrial.runner.authoring.definition import Id
+from fairtrial.runner.authoring.storage import parse_yaml, read_object
 from fairtrial.runner.verifiers.question import Input, Question
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*\n(.*)", re.DOTALL)
@@ -34,7 +34,7 @@ class Calibration(Frozen):
     model: str
     true_positive: Rate
     true_negative: Rate
-    # Why the judge may not affect a pass rate, measured as it is.
+    # Why the judge is not accurate enough to affect a pass rate, if it is not.
     shortfall: str | None = None
 
 

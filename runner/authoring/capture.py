@@ -10,9 +10,9 @@ from git import Blob
 
 from fairtrial.errors import InputError
 from fairtrial.records import Record
-from fairtrial.runner.authoring.suite.history import open_repository
-from fairtrial.runner.authoring.suite.sensitive import find_secrets
-from fairtrial.runner.authoring.suite.storage import write_object
+from fairtrial.runner.authoring.history import open_repository
+from fairtrial.runner.authoring.sensitive import find_secrets
+from fairtrial.runner.authoring.storage import write_object
 from fairtrial.suites.formats.json_tasks import JsonTask
 
 MAX_FILE_BYTES = 150 * 1024
@@ -30,7 +30,7 @@ class Captured:
     uncommitted_changes: bool
 
 
-def capture(
+def write_task(
     name: str, statement: str, check: str, *, source: Path, out: Path, exclude: Sequence[str] = ()
 ) -> Captured:
     """Write `out`/tasks/NAME.json. `out` is itself left out, since it holds other tasks' checks."""

@@ -5,31 +5,30 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fairtrial.errors import InputError
-from fairtrial.runner.authoring.suite.allocation import allocate, fillings, read_allocation
-from fairtrial.runner.authoring.suite.case import Case
-from fairtrial.runner.authoring.suite.problems import current_screen, refused_checks
-from fairtrial.runner.authoring.suite.suite import Suite
-from fairtrial.runner.authoring.suite.validation import validate
+from fairtrial.runner.authoring.allocation import allocate, fillings, read_allocation
+from fairtrial.runner.authoring.problems import current_screen, refused_checks
+from fairtrial.runner.authoring.suite import Suite
+from fairtrial.runner.authoring.validation import validate
 from fairtrial.text import listed
 
 GateName = Literal["allocation", "validation", "screening", "checks", "judges"]
 
 
 @dataclass(frozen=True)
-class Gate:
+class GateStatus:
     state: Literal["met", "not met", "n/a"]
     detail: str
     # What follows `fairtrial cases`.
     next_command: str | None = None
 
 
-def gates(suite: Suite) -> dict[GateName, Gate]:
+def gates(suite: Suite) -> dict[GateName, GateStatus]:
     found = {}
     for name, judge_gate in _GATES.items():
         try:
             found[name] = judge_gate(suite)
         except InputError as error:
-            found[name] = Gate("not met", str(error), "validate")
+            found[name] = GateStatus("not met", str(error), "validate")
     return found
 
 
@@ -43,70 +42,65 @@ def uncovered_taxonomy(suite: Suite) -> list[str]:
     return [entry for entry in suite.definition.taxonomy if entry not in covered]
 
 
-def _allocation(suite: Suite) -> Gate:
+def _allocation(suite: Suite) -> GateStatus:
     saved = read_allocation(suite)
     if saved is None:
-        return Gate("not met", "the suite has not been sized", "allocate --write")
+        return GateStatus("not met", "the suite has not been sized", "allocate --write")
     # The owner may raise a target by hand.
     targets = {(cell.category, cell.set): cell.target for cell in saved.cells}
     if any(targets.get((c.category, c.set), -1) < c.target for c in allocate(suite).cells):
-        return Gate("not met", "the categories have changed since", "allocate --write")
+        return GateStatus("not met", "the categories have changed since", "allocate --write")
     short = [filling for filling in fillings(suite, saved) if filling.short]
     if unmarked := [f"{f.cell.category} {f.cell.set}" for f in short if not f.cell.mark]:
         next_command = "allocate --mark-short scheduled --reason TEXT"
-        return Gate("not met", f"to fill or mark: {listed(unmarked)}", next_command)
-    return Gate("met", f"{len(saved.cells) - len(short)} cells filled, {len(short)} marked")
+        return GateStatus("not met", f"to fill or mark: {listed(unmarked)}", next_command)
+    return GateStatus("met", f"{len(saved.cells) - len(short)} cells filled, {len(short)} marked")
 
 
-def _validation(suite: Suite) -> Gate:
+def _validation(suite: Suite) -> GateStatus:
     if blocks := [remark.text for remark in validate(suite) if remark.blocks]:
-        return Gate("not met", listed(blocks, 1), "validate")
+        return GateStatus("not met", listed(blocks, 1), "validate")
     if not suite.kept:
-        return Gate("not met", "there are no cases", "draft TRACE")
-    return Gate("met", f"{len(suite.kept)} cases valid")
+        return GateStatus("not met", "there are no cases", "draft TRACE")
+    return GateStatus("met", f"{len(suite.kept)} cases valid")
 
 
-def _screening(suite: Suite) -> Gate:
-    def having(test: Callable[[Case], object]) -> list[str]:
-        return [case.id for case in suite.kept if test(case)]
-
+def _screening(suite: Suite) -> GateStatus:
     if not suite.kept:
-        return Gate("not met", "there are no cases", "draft TRACE")
-    if names := having(lambda case: not current_screen(suite, case)):
-        return Gate("not met", f"unscreened, or edited since: {listed(names)}", "screen")
-    if names := having(lambda case: case.screen and case.screen.problem):
+        return GateStatus("not met", "there are no cases", "draft TRACE")
+    if names := [case.id for case in suite.kept if not current_screen(suite, case)]:
+        return GateStatus("not met", f"unscreened, or edited since: {listed(names)}", "screen")
+    if names := [case.id for case in suite.kept if case.screen and case.screen.problem]:
         mend = f"screen --case {names[0]}"
-        return Gate("not met", f"to mend or drop: {listed(names)}", mend)
-    if names := [
-        case.id for case in suite.cases if case.dropped and not case.dropped.reason.strip()
-    ]:
+        return GateStatus("not met", f"to mend or drop: {listed(names)}", mend)
+    if names := [c.id for c in suite.cases if c.dropped and not c.dropped.reason.strip()]:
         explain = f"screen --drop {names[0]} --reason TEXT"
-        return Gate("not met", f"dropped without a reason: {listed(names)}", explain)
-    if names := having(lambda case: not case.is_read):
+        return GateStatus("not met", f"dropped without a reason: {listed(names)}", explain)
+    if names := [case.id for case in suite.kept if not case.is_read]:
         read = f"screen --read-by NAME --case {names[0]}"
-        return Gate("not met", f"screened, but read by nobody: {listed(names)}", read)
-    return Gate("met", f"all screened and read; {drop_rate(suite)}")
+        return GateStatus("not met", f"screened, but read by nobody: {listed(names)}", read)
+    return GateStatus("met", f"all screened and read; {drop_rate(suite)}")
 
 
-def _checks(suite: Suite) -> Gate:
+def _checks(suite: Suite) -> GateStatus:
     checked = {judge.failure_mode for judge in suite.judges.values()} | set(suite.code_checks)
     modes = suite.definition.failure_modes
     if bare := [n for n, m in modes.items() if not (m.monitor_only or m.checks or n in checked)]:
-        return Gate("not met", f"write a check for {listed(bare)}", "screen")
+        return GateStatus("not met", f"write a check for {listed(bare)}", "screen")
     if fooled := list(refused_checks(suite)):
         detail = f"trusts the agent's claim: {listed(fooled)}"
-        return Gate("not met", detail, "screen")
+        return GateStatus("not met", detail, "screen")
     screens = [current_screen(suite, case) for case in suite.kept]
     if not all(screens):
-        return Gate("not met", "not yet tried against a bare claim of success", "screen")
+        return GateStatus("not met", "not yet tried against a bare claim of success", "screen")
     if not (watching := sorted({name for s in screens if s for name in s.saw_world})):
-        return Gate("not met", "no check was seen to look at side effects", "screen")
-    return Gate("met", f"every failure mode is covered; side effects: {listed(watching)}")
+        return GateStatus("not met", "no check was seen to look at side effects", "screen")
+    return GateStatus("met", f"every failure mode is covered; side effects: {listed(watching)}")
 
 
-def _judges(suite: Suite) -> Gate:
+def _judges(suite: Suite) -> GateStatus:
     if not suite.judges:
-        return Gate("n/a", "there are no judges")
+        return GateStatus("n/a", "there are no judges")
     for name, judge in suite.judges.items():
         if judge.trusted_model is None:
             measured = judge.calibration
@@ -114,13 +108,13 @@ def _judges(suite: Suite) -> Gate:
             if measured:
                 edited = measured.of != judge.version
                 why = "was edited since" if edited else f"falls short: {measured.shortfall}"
-            return Gate(
+            return GateStatus(
                 "not met", f"{name} {why}", f"calibrate {name} --labels FILE --judge-model MODEL"
             )
-    return Gate("met", f"calibrated: {listed(suite.judges)}")
+    return GateStatus("met", f"calibrated: {listed(suite.judges)}")
 
 
-_GATES: dict[GateName, Callable[[Suite], Gate]] = {
+_GATES: dict[GateName, Callable[[Suite], GateStatus]] = {
     "allocation": _allocation,
     "validation": _validation,
     "screening": _screening,

@@ -9,12 +9,13 @@ from typing import Any
 from fairtrial.errors import InputError
 from fairtrial.hashing import digest
 from fairtrial.records import Record, fold
-from fairtrial.runner.authoring.suite.authored import require_known, valid_id
-from fairtrial.runner.authoring.suite.case import SetName
-from fairtrial.runner.authoring.suite.redaction import redact
-from fairtrial.runner.authoring.suite.storage import read_object, write_object
-from fairtrial.runner.authoring.suite.suite import Suite
-from fairtrial.runner.authoring.suite.validation import sensitive_data
+from fairtrial.runner.authoring.case import SetName
+from fairtrial.runner.authoring.definition import require_known, valid_id
+from fairtrial.runner.authoring.recorded import one_trace
+from fairtrial.runner.authoring.redaction import redact
+from fairtrial.runner.authoring.storage import read_object, write_object
+from fairtrial.runner.authoring.suite import Suite
+from fairtrial.runner.authoring.validation import sensitive_data
 
 Trace = Sequence[Mapping[str, Any]]
 
@@ -34,18 +35,16 @@ def user_messages(trace: Trace, where: object) -> list[str]:
     raise InputError(f"{where}: the trace has no message from a user")
 
 
-def draft(
+def write_draft(
     suite: Suite,
-    trace: Trace,
-    reference: str,
-    *,
-    name: str | None = None,
-    category: str | None = None,
-    case_set: SetName | None = None,
-    provenance: Mapping[str, object] | None = None,
-    people: Sequence[str] = (),
+    trace_file: Path,
+    name: str | None,
+    category: str | None,
+    case_set: SetName | None,
+    provenance: Mapping[str, object],
+    people: Sequence[str],
 ) -> Draft:
-    """`reference` says where the trace is kept. `people` are further names to replace."""
+    trace, reference = one_trace(trace_file), str(trace_file)
     trigger, *followups = user_messages(trace, reference)
     trace_hash = digest([{k: v for k, v in event.items() if k != "at"} for event in trace])
     name = valid_id(name or f"trace-{trace_hash[:8]}", "--id")
@@ -78,17 +77,16 @@ def draft(
         "taxonomy_entries": [],
         "provenance": {
             "source": "trace",
-            "synthetic": False,
             "trace": said["trace"],
             "trace_hash": trace_hash,
-            **(provenance or {}),
+            **provenance,
         },
     }
     write_object(file, fields)
     return Draft(file, sorted(set(placeholders.values())))
 
 
-def confirm(suite: Suite, name: str, by: str) -> Path:
+def confirm_draft(suite: Suite, name: str, by: str) -> Path:
     """Record who stands behind a draft's expected end state, and make it a case."""
     drafts = {file.stem: file for file in suite.draft_files}
     require_known(name, drafts, "draft")

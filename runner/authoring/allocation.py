@@ -11,10 +11,11 @@ from pydantic import Field
 from fairtrial.errors import InputError
 from fairtrial.readers import read_text
 from fairtrial.records import Frozen, Record, Text
-from fairtrial.runner.authoring.suite.authored import require_known
-from fairtrial.runner.authoring.suite.case import SetName
-from fairtrial.runner.authoring.suite.storage import parse_yaml, write_text
-from fairtrial.runner.authoring.suite.suite import Suite
+from fairtrial.runner.authoring.case import SetName
+from fairtrial.runner.authoring.definition import require_known
+from fairtrial.runner.authoring.storage import parse_yaml, write_text
+from fairtrial.runner.authoring.suite import Suite
+from fairtrial.stats.power import Noise, detectable_effect
 
 FILE = "allocation.yaml"
 DEFAULT_HALFWIDTH = 0.05
@@ -61,6 +62,32 @@ class Filling:
         return f"{self.short} short" + (f", {mark.kind}: {mark.reason}" if mark else "")
 
 
+@dataclass(frozen=True)
+class Sizing:
+    halfwidth: float
+    cells: list[Filling]
+
+    def reasoning(self, trials: int = 3) -> list[str]:
+        """How the sets were sized, and what they could detect, in words."""
+
+        def effect(cases: int) -> str:
+            smallest = detectable_effect(cases, trials, 1, Noise())
+            return f"{100 * smallest:.1f} points" if smallest else "none"
+
+        estimate = [filling for filling in self.cells if filling.cell.set == "quality-estimate"]
+        planned, written = sum(f.cell.target for f in estimate), sum(f.cases for f in estimate)
+        halfwidth, needed = self.halfwidth, sample_size(self.halfwidth)
+        return [
+            f"error-finding: {PER_CATEGORY} cases a category and {PER_SIMPLE_CATEGORY} a simple "
+            "one, however rare. Its score is not the agent's quality.",
+            f"quality-estimate: {Z}^2 x 0.25 / {halfwidth:g}^2 = {needed} cases for "
+            f"+/-{100 * halfwidth:g} points at 95%, split by share"
+            + (f"; {planned} with one for each rare category." if planned > needed else "."),
+            f"Smallest detectable effect (two variants, {trials} trials, 80% power): "
+            f"{effect(planned)} with {planned} cases; {effect(written)} with the {written} so far.",
+        ]
+
+
 def sample_size(halfwidth: float) -> int:
     """Cases for a 95% interval of this half-width at the worst pass rate, 50%."""
     return math.ceil(round((Z / (2 * halfwidth)) ** 2, 9))
@@ -76,7 +103,7 @@ def apportion(total: int, shares: dict[str, float]) -> dict[str, int]:
 
 
 def allocate(suite: Suite, halfwidth: float | None = None) -> Allocation:
-    """The saved allocation if it asks for enough. Otherwise a new one, with its marks."""
+    """The saved allocation if its targets are high enough, or else a new one with its marks."""
     saved = read_allocation(suite)
     if halfwidth is None:
         halfwidth = saved.halfwidth if saved else DEFAULT_HALFWIDTH
@@ -120,28 +147,6 @@ def mark_short(
         for filling in fillings(suite, allocation)
     ]
     return allocation.model_copy(update={"cells": tuple(cells)})
-
-
-def reasoning(cells: list[Filling], halfwidth: float, trials: int) -> list[str]:
-    """How the sets were sized, and what they could detect, in words."""
-    from fairtrial.stats.power import Noise, detectable_effect
-
-    def effect(cases: int) -> str:
-        smallest = detectable_effect(cases, trials, 1, Noise())
-        return f"{100 * smallest:.1f} points" if smallest else "none"
-
-    estimate = [filling for filling in cells if filling.cell.set == "quality-estimate"]
-    planned, written = sum(f.cell.target for f in estimate), sum(f.cases for f in estimate)
-    needed = sample_size(halfwidth)
-    return [
-        f"error-finding: {PER_CATEGORY} cases a category and {PER_SIMPLE_CATEGORY} a simple one, "
-        "however rare. Its score is not the agent's quality.",
-        f"quality-estimate: {Z}^2 x 0.25 / {halfwidth:g}^2 = {needed} cases for "
-        f"+/-{100 * halfwidth:g} points at 95%, split by share"
-        + (f"; {planned} with one for each rare category." if planned > needed else "."),
-        f"Smallest detectable effect (two variants, {trials} trials, 80% power): "
-        f"{effect(planned)} with {planned} cases; {effect(written)} with the {written} so far.",
-    ]
 
 
 def read_allocation(suite: Suite) -> Allocation | None:

@@ -7,12 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fairtrial.runner.authoring.suite.sensitive import (
-    EMAIL,
-    find_personal_data,
-    find_secrets,
-    texts,
-)
+from fairtrial.runner.authoring.sensitive import EMAIL, find_personal_data, find_secrets, texts
 
 _WORD_EDGE = re.compile(r"(?<!\w)|(?!\w)")
 _WORD = re.compile(r"(?<![\w<])[^\W\d_]+(?:['-](?!s\b)[^\W\d_]+)*(?!\w)")
@@ -24,7 +19,7 @@ _BEFORE_A_NAME = re.compile(
 
 
 def redact(value: Any, names: Iterable[str] = ()) -> tuple[Any, dict[str, str]]:
-    """The data with each recurring value under one placeholder; and value -> placeholder."""
+    """Returns the redacted data, and the placeholder that stands for each value."""
     placeholders: dict[str, str] = {}
     counts: Counter[str] = Counter()
 
@@ -53,7 +48,7 @@ def redact(value: Any, names: Iterable[str] = ()) -> tuple[Any, dict[str, str]]:
 
 
 class _Replacer:
-    """Looks values up. One pattern for them all would try every value at every character."""
+    """Replaces values by lookup, since one regex would try every value at every character."""
 
     def __init__(self, placeholders: dict[str, str]) -> None:
         self._placeholders = placeholders
@@ -87,7 +82,7 @@ class _Replacer:
 
 
 def _find_names(text: str) -> Iterator[str]:
-    """Capitalised words in a row, or one after a word such as "with". A guess that errs on yes."""
+    """Guesses names, generously: capitalised words in a row, or one after a word like "with"."""
     runs: list[list[re.Match[str]]] = []
     for word in _WORD.finditer(text):
         if word[0][0].isupper() and not word[0].isupper() and word[0].lower() not in _not_names():

@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from fairtrial.hashing import digest
 from fairtrial.records import Frozen, Text
-from fairtrial.runner.authoring.suite.authored import Id
+from fairtrial.runner.authoring.definition import Id
 
 SetName = Literal["error-finding", "quality-estimate"]
 
@@ -37,8 +37,8 @@ class Provenance(Frozen):
         return self
 
 
-class Screen(Frozen):
-    """What the three replays showed, for as long as `of` matches the case, its world and checks."""
+class CaseScreen(Frozen):
+    """What the three replays showed. It is current while `of` equals the case's `screen_key`."""
 
     of: str
     at: str
@@ -47,7 +47,7 @@ class Screen(Frozen):
     nothing_fails: bool | None = None
     claim_fails: bool | None = None
     fooled: tuple[str, ...] = ()
-    # Checks that told the reference from its words alone, so they look at side effects.
+    # The checks that failed on the reference's words alone, and so look at side effects.
     saw_world: tuple[str, ...] = ()
     problem: str | None = None
 
@@ -79,7 +79,7 @@ class Case(Frozen):
     taxonomy_entries: tuple[str, ...] = ()
     provenance: Provenance
 
-    screen: Screen | None = None
+    screen: CaseScreen | None = None
     reading: Reading | None = None
     dropped: Drop | None = None
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairtrial.errors import InputError
-from fairtrial.runner.authoring.suite.case import Case
-from fairtrial.runner.authoring.suite.sensitive import find_personal_data, find_secrets, texts
-from fairtrial.runner.authoring.suite.storage import read_object
-from fairtrial.runner.authoring.suite.suite import DEFINITION, Suite
+from fairtrial.runner.authoring.case import Case
+from fairtrial.runner.authoring.sensitive import find_personal_data, find_secrets, texts
+from fairtrial.runner.authoring.storage import read_object
+from fairtrial.runner.authoring.suite import DEFINITION, Suite
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,13 @@ def validate(suite: Suite) -> list[Remark]:
     remarks = [Remark(str(error)) for error in suite.unreadable]
     for part in "code_checks", "judges", "workspace_files", "world_files":
         try:
-            getattr(suite, part)
+            found = getattr(suite, part)
         except InputError as error:
             remarks.append(Remark(str(error)))
-        else:
-            found = getattr(suite, part)
-            if part == "judges":
-                found = {name: judge.question for name, judge in found.items()}
-            remarks += sensitive_data(found, suite.path, personal=False)
+            continue
+        if part == "judges":
+            found = {name: judge.question for name, judge in found.items()}
+        remarks += sensitive_data(found, suite.path, personal=False)
     definition = suite.definition.model_dump(mode="json")
     remarks += sensitive_data(definition, suite.path / DEFINITION, personal=False)
     # Dropped, broken and unfinished files are committed with the rest, so they are read too.

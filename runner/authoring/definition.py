@@ -1,11 +1,34 @@
-"""What `suite.toml` holds."""
+"""What `suite.toml` holds, and the ids by which a suite's files refer to it."""
 
+import re
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from fairtrial.errors import InputError, suggestion
 from fairtrial.records import Frozen
-from fairtrial.runner.authoring.suite.authored import Id
+
+
+def _checked_id(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise ValueError(f"{name!r} is not an id: use up to 100 letters, digits, dots and dashes")
+    return name
+
+
+Id = Annotated[str, AfterValidator(_checked_id)]
+
+
+def valid_id(name: str, where: object) -> str:
+    try:
+        return _checked_id(name)
+    except ValueError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def require_known(name: str, known: Iterable[str], where: str) -> None:
+    if name not in (names := list(known)):
+        raise InputError(f"{where}: {name!r} is unknown{suggestion(name, names)}")
 
 
 class Category(Frozen):

@@ -8,8 +8,8 @@ from typing import cast
 
 from fairtrial.errors import InputError
 from fairtrial.hashing import digest
-from fairtrial.runner.authoring.suite.case import Case, Screen
-from fairtrial.runner.authoring.suite.suite import Suite
+from fairtrial.runner.authoring.case import Case, CaseScreen
+from fairtrial.runner.authoring.suite import Suite
 from fairtrial.suites.task import CHECK_RAISED, AnswerKey, CaseGroup, Problem, Reference, Task
 
 
@@ -88,7 +88,7 @@ def screen_key(suite: Suite, case: Case) -> str:
     )
 
 
-def current_screen(suite: Suite, case: Case) -> Screen | None:
+def current_screen(suite: Suite, case: Case) -> CaseScreen | None:
     return case.screen if case.screen and case.screen.of == screen_key(suite, case) else None
 
 

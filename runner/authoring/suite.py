@@ -9,34 +9,33 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from fairtrial.errors import InputError
+from fairtrial.files import writing
 from fairtrial.readers import read_source, read_toml
 from fairtrial.records import Frozen, Record, explain, fold
-from fairtrial.runner.authoring.suite.authored import require_known, valid_id
-from fairtrial.runner.authoring.suite.case import Case
-from fairtrial.runner.authoring.suite.definition import Definition
-from fairtrial.runner.authoring.suite.judge import Judge, read_judge
-from fairtrial.runner.authoring.suite.storage import (
+from fairtrial.runner.authoring.case import Case
+from fairtrial.runner.authoring.definition import Definition, require_known, valid_id
+from fairtrial.runner.authoring.judge import Judge, read_judge
+from fairtrial.runner.authoring.storage import (
     files_below,
     files_by_name,
     read_object,
     read_sources,
     write_object,
-    writing,
 )
 from fairtrial.suites.task import WorkspacePath
 
 DEFINITION = "suite.toml"
-TEMPLATES = Path(__file__).with_name("templates")
+STARTERS = Path(__file__).with_name("starters")
 
 
-def suite_path(root: Path, agent: str | None = None) -> Path:
-    return root / "agents" / valid_id(agent, "--agent") if agent else root
+def suite_path(root: Path | str, agent: str | None = None) -> Path:
+    return Path(root, "agents", valid_id(agent, "--agent")) if agent else Path(root)
 
 
 def create_suite(path: Path, example: bool = False) -> "Suite":
     if (path / DEFINITION).exists():
         raise InputError(f"{path} holds a suite already")
-    source = TEMPLATES / ("calendar" if example else "blank")
+    source = STARTERS / ("calendar" if example else "blank")
     for file in files_below(source):
         if (target := path / file.relative_to(source)).exists():
             raise InputError(f"{target} is in the way")
@@ -48,8 +47,8 @@ def create_suite(path: Path, example: bool = False) -> "Suite":
 class Suite:
     """Each part is read once, when first asked for. Make another to see later edits."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path | str) -> None:
+        self.path = path = Path(path)
         file = path / DEFINITION
         if not file.is_file():
             raise InputError(f"{path}: no {DEFINITION}; start one with `fairtrial cases init`")
@@ -89,7 +88,7 @@ class Suite:
 
     @property
     def cases(self) -> list[Case]:
-        """Those that can be read, dropped ones too. The rest are in `unreadable`."""
+        """The cases that can be read, dropped ones included. The rest are in `unreadable`."""
         return [case for _, case in self._read[0].values()]
 
     @property

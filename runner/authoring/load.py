@@ -27,8 +27,8 @@ class AuthoredCases(SuiteFormat):
 
 def load_cases(path: Path) -> list[Problem]:
     """Every case that is not dropped. Unscreened ones say so in their group."""
-    from fairtrial.runner.authoring.suite.problems import problem_of, refused_checks
-    from fairtrial.runner.authoring.suite.suite import Suite
+    from fairtrial.runner.authoring.problems import problem_of, refused_checks
+    from fairtrial.runner.authoring.suite import Suite
 
     suite = Suite(path)
     suite.require_readable()

@@ -6,10 +6,10 @@ from pydantic import model_validator
 
 from fairtrial.readers import json_records
 from fairtrial.records import Frozen, Record, Text
-from fairtrial.runner.authoring.suite.case import now
-from fairtrial.runner.authoring.suite.gates import GateName
-from fairtrial.runner.authoring.suite.storage import append_line
-from fairtrial.runner.authoring.suite.suite import Suite
+from fairtrial.runner.authoring.case import now
+from fairtrial.runner.authoring.gates import GateName
+from fairtrial.runner.authoring.storage import append_line
+from fairtrial.runner.authoring.suite import Suite
 
 FILE = "journal.jsonl"
 
@@ -22,7 +22,7 @@ class Entry(Frozen):
     detail: str | None = None
     by: str | None = None
     gate: GateName | None = None
-    # Whether the owner said so, or someone took it that they would.
+    # Whether the owner confirmed the decision, or someone inferred it.
     basis: Literal["confirmed", "inferred"] | None = None
 
     @model_validator(mode="after")

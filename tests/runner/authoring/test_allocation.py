@@ -4,8 +4,8 @@ import pytest
 from case_suites import add_case, cases, edit, states
 
 from fairtrial.errors import InputError
-from fairtrial.runner.authoring.suite.allocation import apportion, read_allocation, sample_size
-from fairtrial.runner.authoring.suite.suite import Suite
+from fairtrial.runner.authoring.allocation import apportion, read_allocation, sample_size
+from fairtrial.runner.authoring.suite import Suite
 
 CATEGORIES = "general = { share = 900 }\nrare = { share = 1 }\neasy = { share = 99, simple = true }"
 
