@@ -17,17 +17,16 @@ def boundaries(
 ) -> tuple[float, ...]:
     """Two-sided z boundaries that spend `alpha` in O'Brien and Fleming's way (Lan and DeMets).
 
-    `information`, in any unit, says how alike the looks are, and so decides the error rate.
+    `information`, in any unit, sets the correlation between looks, and so the error rate.
     `progress`, from 0 to 1, only says how soon the error is spent.
     """
     spent = 4 * special.ndtr(special.ndtri(alpha / 4) / np.sqrt(progress))
     candidates = np.linspace(_HIGHEST, 0, _GRID)
-    # Where the running sum of a true null may be, and how likely, if it has crossed nothing yet.
+    # The distribution of the running sum under the null, over paths that have crossed no boundary.
     positions, chances = np.zeros(1), np.ones(1)
     found = []
-    for total, step, budget in zip(
-        information, np.diff(information, prepend=0), np.diff(spent, prepend=0), strict=True
-    ):
+    steps, budgets = np.diff([information, spent], prepend=0)
+    for total, step, budget in zip(information, steps, budgets, strict=True):
         spread, scale = math.sqrt(step), math.sqrt(total)
         crossing = 2 * special.ndtr((positions - candidates[:, None] * scale) / spread) @ chances
         wanted, offered = (np.log(np.maximum(value, 1e-300)) for value in (budget, crossing))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairtrial.stats.intervals import Floats, Interval, t_quantile
+from fairtrial.stats.intervals import Floats, Interval, estimate
 
 
 def cost_per_solved(spent: Floats, solved: Floats) -> Interval | None:
@@ -17,7 +17,7 @@ def cost_per_solved(spent: Floats, solved: Floats) -> Interval | None:
 def cost_change(
     spent: Floats, solved: Floats, base_spent: Floats, base_solved: Floats
 ) -> Interval | None:
-    """The relative change on the same tasks: 0.25 is a quarter dearer than the baseline."""
+    """The relative change on the same tasks: 0.25 is a quarter more than the baseline."""
     if not all(values.any() for values in (spent, solved, base_spent, base_solved)):
         return None
     centre, influence = _linearised(spent, solved, True)
@@ -28,7 +28,7 @@ def cost_change(
 
 
 def pareto_front(rates: Floats, costs: Floats) -> list[bool]:
-    """Whether each point is one that no other beats on one count and matches on the other."""
+    """For each point, whether no other is as good for less, or better for the same."""
     rates = rates.round(12)
     return [
         not ((rates >= rate) & (costs <= cost) & ((rates > rate) | (costs < cost))).any()
@@ -37,7 +37,10 @@ def pareto_front(rates: Floats, costs: Floats) -> list[bool]:
 
 
 def _linearised(spent: Floats, solved: Floats, swap: bool) -> tuple[float, Floats]:
-    """The log cost and each task's influence on it, with a dear failure and a cheap pass added."""
+    """The log cost and each task's influence on it, after adding two made-up tasks.
+
+    One is a costly failure and one a cheap pass, which widens the interval on small suites.
+    """
     order = slice(None, None, -1 if swap else 1)
     spent = np.append(spent, (spent.max(), spent.min())[order])
     solved = np.append(solved, (0, 1)[order])
@@ -45,7 +48,6 @@ def _linearised(spent: Floats, solved: Floats, swap: bool) -> tuple[float, Float
 
 
 def _log_interval(value: float, centre: float, influence: Floats) -> Interval:
-    count = len(influence)
-    half = t_quantile(0.975, count - 1) * float(influence.std(ddof=1)) / count**0.5
-    low, high = np.exp([centre - half, centre + half])
-    return Interval(value, min(value, float(low)), max(value, float(high)))
+    around = estimate(influence + centre).interval()
+    low, high = np.exp([around.low, around.high]).tolist()
+    return Interval(value, min(value, low), max(value, high))

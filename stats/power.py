@@ -9,7 +9,8 @@ import numpy as np
 from scipy import special
 
 from fairtrial.stats.intervals import t_quantile
-from fairtrial.stats.paired import ALPHA, Counts, Pair
+from fairtrial.stats.paired import ALPHA, Pair
+from fairtrial.stats.scores import Scores
 
 MAX_TRIALS = 1000
 MAX_TASKS = 10**8
@@ -45,17 +46,14 @@ def trials_needed(effect: float, tasks: int, comparisons: int, noise: Noise) -> 
     return _least(lambda k: detectable_effect(tasks, k, comparisons, noise), effect, MAX_TRIALS)
 
 
-def measure_noise(variants: Sequence[Counts], pairs: Sequence[Pair]) -> Noise:
-    """The noise in an earlier run. What that run cannot show keeps its default."""
-    passed = np.concatenate([counts.passed[counts.graded > 1] for counts in variants])
-    trials = np.concatenate([counts.graded[counts.graded > 1] for counts in variants])
-    within = Noise.within
-    if len(trials):
-        within = float(np.mean(passed * (trials - passed) / (trials * (trials - 1))))
+def measure_noise(variants: Sequence[Scores], pairs: Sequence[Pair] = ()) -> Noise:
+    """The noise in an earlier run. A part that the run cannot show keeps its default."""
+    variances = np.concatenate([scores.variances for scores in variants])
+    within = max(0.0, float(variances.mean())) if len(variances) else Noise.within
     excess = [
         pair.differences.var(ddof=1)
-        - within * np.mean(1 / pair.variant.graded[pair.shared])
-        - within * np.mean(1 / pair.baseline.graded[pair.shared])
+        - within * np.mean(1 / pair.variant.counts[pair.shared])
+        - within * np.mean(1 / pair.baseline.counts[pair.shared])
         for pair in pairs
         if len(pair.shared) > 1
     ]

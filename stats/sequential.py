@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from fairtrial.stats.boundaries import boundaries
-from fairtrial.stats.intervals import Floats, t_quantile
+from fairtrial.stats.intervals import Floats, points_per_unit, t_quantile
 from fairtrial.stats.paired import ALPHA, Method, Pair, Verdict
 from fairtrial.stats.power import measure_noise
 
@@ -20,10 +20,10 @@ _EQUIVALENCE_ALPHA = 0.10
 # Futile means under a 10% chance of a verdict by the plan, or under 1% by the measured progress.
 _PLANNED_FUTILITY_Z = 1.28
 _MEASURED_FUTILITY_Z = 2.33
-# Measured progress is rough, and error that is spent early is missing at the last look.
+# Measured progress is trusted only in part: alpha spent too early is lost to the last look.
 _TRUST_IN_MEASURE = 0.75
-# The squared correlation of two looks. Taking it as lower than it is errs on the safe side.
-_LEAST_LIKENESS, _MOST_LIKENESS = 1e-4, 0.99
+# Bounds on the squared correlation of two looks. Too low a value only makes a boundary stricter.
+_SQUARED_CORRELATION = (1e-4, 0.99)
 
 
 @dataclass(frozen=True)
@@ -35,24 +35,20 @@ class Decision:
 
 @dataclass
 class _History:
-    """One comparison's looks so far.
-
-    Swapping the two variants' results on any task changes nothing here, so nothing here can steer
-    the boundaries toward a lucky sign.
-    """
+    """One comparison's looks so far. It ignores who is ahead, so luck cannot move a boundary."""
 
     information: tuple[float, ...] = ()
     progress: tuple[float, ...] = ()
     differences: Floats | None = None
 
     def add(self, pair: Pair, progress: float) -> None:
-        now, before = np.zeros(len(pair.variant.graded)), self.differences
+        now, before = np.zeros(len(pair.variant.counts)), self.differences
         now[pair.shared] = pair.differences
         information = 1.0
         if before is not None:
             overlap = float(now @ before)
-            likeness = overlap**2 / float(now @ now * (before @ before)) if overlap > 0 else 0
-            information = self.information[-1] / min(max(likeness, _LEAST_LIKENESS), _MOST_LIKENESS)
+            squared = overlap**2 / float(now @ now * (before @ before)) if overlap > 0 else 0
+            information = self.information[-1] / float(np.clip(squared, *_SQUARED_CORRELATION))
         self.information += (information,)
         self.progress += (max((progress, *self.progress)),)
         self.differences = now
@@ -62,7 +58,7 @@ class _History:
 
 
 class Monitor:
-    """Decides, look by look, which of a family of comparisons need no more sessions."""
+    """Decides, look by look, which comparisons need no more sessions. `margin` is in points."""
 
     def __init__(
         self, tasks: int, trials: int, comparisons: int, margin: float, *, futility: bool = True
@@ -72,13 +68,13 @@ class Monitor:
         rounds = [*_EARLY_ROUNDS, *range(1, trials + 1)]
         # Sessions per variant at each look, taking every task's first trial before any second.
         self.looks = sorted({math.ceil(r * tasks) for r in rounds if r <= trials})
-        self._rounds = [_worth(look / tasks) for look in self.looks]
-        # What each look knows of the end if all trials are independent, which is the least.
+        self._rounds = [_information(look / tasks) for look in self.looks]
+        # Each look's share of the final information, if all trials are independent.
         self._planned = tuple(rounds / trials for rounds in self._rounds)
         self._histories: dict[str, _History] = {}
 
     def decide(self, look: int, pairs: Mapping[str, Pair]) -> dict[str, Decision]:
-        """Each look is to be taken in turn. The last decides all that are left."""
+        """Call this for each look in order. The last look ends every comparison."""
         undecided = {name: pair for name, pair in pairs.items() if len(pair.shared)}
         for name, pair in undecided.items():
             planned = self._planned[look]
@@ -103,7 +99,7 @@ class Monitor:
         More trials remove only the noise within tasks. Where variants differ from task to task,
         the first rounds therefore tell most of what all of them will.
         """
-        rounds, within = self._rounds[look], measure_noise([pair.variant, pair.baseline], []).within
+        rounds, within = self._rounds[look], measure_noise([pair.variant, pair.baseline]).within
         removable = 2 * within * (1 / max(1, rounds) - 1 / self._trials)
         staying = 1 - removable / variance if variance else 0
         return max(self._planned[look], min(1, rounds) * staying)
@@ -113,7 +109,7 @@ class Monitor:
         # The worst case must agree, or an agent could win by having its failures excluded.
         cases = (pair.worst_case_for(verdict), pair)
         sign = 1 if verdict == "better" else -1
-        z = min(sign * case.estimate.centre / case.estimate.error for case in cases)
+        z = min(sign * case.estimate.z for case in cases)
         if z <= (usual := _multiple(ALPHA / 2, pair)):
             return None
         tail = self._histories[name].tail(self._alpha)
@@ -127,20 +123,16 @@ class Monitor:
     def _given_up(self, look: int, pair: Pair) -> Decision | None:
         close = self._planned_multiple(look, _EQUIVALENCE_ALPHA / self._comparisons, pair)
         extremes = (pair.worst_case_for(verdict).estimate for verdict in ("better", "worse"))
-        if all(abs(case.centre) + close * case.error < self._margin for case in extremes):
+        margin = self._margin / points_per_unit(pair.variant.range)
+        if all(abs(case.centre) + close * case.error < margin for case in extremes):
             return Decision("equivalent", close)
         if look == len(self.looks) - 1:
             return Decision("inconclusive", _multiple(ALPHA / 2, pair))
         final = boundaries(self._planned, self._planned, self._alpha)[-1]
         measured = self._measured(look, pair, float(pair.differences.var()))
-        hopeless = max(
-            final * math.sqrt(share) - z * math.sqrt(1 - share)
-            for share, z in (
-                (self._planned[look], _PLANNED_FUTILITY_Z),
-                (measured, _MEASURED_FUTILITY_Z),
-            )
-        )
-        if self._futility and abs(pair.estimate.centre) / pair.estimate.error < hopeless:
+        rules = ((self._planned[look], _PLANNED_FUTILITY_Z), (measured, _MEASURED_FUTILITY_Z))
+        hopeless = max(final * math.sqrt(share) - z * math.sqrt(1 - share) for share, z in rules)
+        if self._futility and abs(pair.estimate.z) < hopeless:
             return Decision("futile", self._planned_multiple(look, self._alpha, pair))
         return None
 
@@ -153,7 +145,7 @@ def _multiple(tail: float, pair: Pair) -> float:
     return -t_quantile(tail, pair.estimate.freedom)
 
 
-def _worth(rounds: float) -> float:
-    """The rounds' information. Tasks weigh the same, so a part round counts for less."""
+def _information(rounds: float) -> float:
+    """The information in these rounds. Tasks weigh the same, so a partial round adds less."""
     whole, part = divmod(rounds, 1)
     return 1 / ((1 - part) / whole + part / (whole + 1)) if whole else part

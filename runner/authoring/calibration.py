@@ -24,7 +24,7 @@ from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import SessionKey
 from fairtrial.runner.verifiers.judges import longest_prompt, session_inputs
 from fairtrial.runner.verifiers.submission import stored_submission
-from fairtrial.stats.intervals import RATE, padded
+from fairtrial.stats.intervals import RATE, estimate
 from fairtrial.threads import in_order
 
 CALLS_AT_ONCE = 4
@@ -121,7 +121,9 @@ def _examples(suite: Suite, judge: Judge, labels: Path, run: RunFolder | None) -
 
 
 def _rate(right: list[bool]) -> Rate:
-    return Rate(**asdict(padded(np.array(right, dtype=float), RATE).interval()), labels=len(right))
+    return Rate(
+        **asdict(estimate(np.array(right, dtype=float), RATE).interval()), labels=len(right)
+    )
 
 
 def _shortfall(rates: Mapping[str, Rate], min_rate: float) -> str | None:

@@ -1,6 +1,7 @@
 """The `fairtrial` program: finds the command, and turns errors into exit statuses."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -59,6 +60,9 @@ def main() -> None:
     if arguments == ["--version"]:
         print(f"fairtrial {__version__}")
         return
+    # Exports and reports are read back as UTF-8, whatever the locale was.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     # A scheduler's signal gets the same clean-up as Ctrl-C, which a background job would ignore.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

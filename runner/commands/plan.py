@@ -138,7 +138,7 @@ def _worst_case(
 def _pilot_noise(pilot: Arrays) -> Noise:
     baseline, *others = samples = [pilot.sample(name) for name in pilot.results.variants]
     return measure_noise(
-        [sample.counts(sample.tasks) for sample in samples],
+        [sample.scores() for sample in samples],
         [sample.against(baseline) for sample in others],
     )
 
@@ -147,7 +147,7 @@ def _pilot_cost(pilot: Arrays, variants: list[str], sessions: int) -> Iterator[s
     """A variant that the pilot lacks is taken to cost what its average session did."""
     expected = {}
     for column in ("tokens", "cost"):
-        own = {name: pilot.sample(name).spending(column).values for name in pilot.results.variants}
+        own = {name: pilot.sample(name).means(column) for name in pilot.results.variants}
         if means := {name: float(values.mean()) for name, values in own.items() if len(values)}:
             usual = fmean(means.values())
             expected[column] = sessions * fmean(means.get(name, usual) for name in variants)

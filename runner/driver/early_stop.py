@@ -9,7 +9,9 @@ import numpy as np
 from fairtrial.runner.config.options import DecisionOptions
 from fairtrial.runner.store.rows import Row, SessionKey
 from fairtrial.runner.store.stops import Stop
-from fairtrial.stats.paired import Counts, Pair
+from fairtrial.stats.intervals import Floats, Integers
+from fairtrial.stats.paired import Pair
+from fairtrial.stats.scores import Scores, range_of, score_of
 from fairtrial.stats.sequential import Monitor
 
 
@@ -22,26 +24,28 @@ class EarlyStop:
         variants: Sequence[str],
         baseline: str,
         trials: int,
-        settings: DecisionOptions,
+        options: DecisionOptions,
         uncounted: Collection[str] = (),
     ) -> None:
         """`uncounted` are tasks that run, but that no verdict may rest on."""
         self._tasks = sorted(tasks)
-        random.Random(settings.seed).shuffle(self._tasks)
+        random.Random(options.seed).shuffle(self._tasks)
         self._place = {task: place for place, task in enumerate(self._tasks)}
-        self._counted = np.array([task not in uncounted for task in self._tasks])
+        self._uncounted = {self._place[task] for task in uncounted if task in self._place}
+        self._broken: set[tuple[str, int]] = set()
         self._variants, self._baseline, self._trials = list(variants), baseline, trials
         self._open = [variant for variant in variants if variant != baseline]
         self._monitor = Monitor(
             tasks=len(tasks),
             trials=trials,
             comparisons=len(self._open),
-            margin=settings.margin / 100,
+            margin=options.margin,
             # "Probably no difference" is no ground for removing a guard.
-            futility=settings.profile_out is None,
+            futility=options.profile_out is None,
         )
         self._look = 0
-        self._outcomes: dict[str, dict[int, str]] = {variant: {} for variant in variants}
+        # Each variant's scores by place in the order. None is an exclusion.
+        self._scores: dict[str, dict[int, float | None]] = {variant: {} for variant in variants}
         self._complete = dict.fromkeys(variants, 0)
         self._stops: dict[str, Stop] = {}
 
@@ -52,12 +56,13 @@ class EarlyStop:
                     yield SessionKey(task, variant, trial)
 
     def observe(self, row: Row) -> None:
-        if row.variant not in self._outcomes or row.task not in self._place:
+        if row.variant not in self._scores or row.task not in self._place:
             return
-        outcomes = self._outcomes[row.variant]
+        scores = self._scores[row.variant]
         position = (row.trial - 1) * len(self._tasks) + self._place[row.task]
-        outcomes[position] = "left out" if row.scope == "task" else row.outcome
-        while self._complete[row.variant] in outcomes:
+        scores[position] = score_of(row.outcome, row.score)
+        (self._broken.add if row.scope == "task" else self._broken.discard)((row.variant, position))
+        while self._complete[row.variant] in scores:
             self._complete[row.variant] += 1
         while self._open and self._look < len(self._monitor.looks):
             size = self._monitor.looks[self._look]
@@ -76,8 +81,10 @@ class EarlyStop:
         return {variant: stop.model_dump(mode="json") for variant, stop in self._stops.items()}
 
     def _decide(self, size: int) -> None:
-        baseline = self._counts(self._baseline, size)
-        pairs = {name: Pair(self._counts(name, size), baseline) for name in self._open}
+        sessions = {name: self._counted(name, size) for name in (self._baseline, *self._open)}
+        ends = range_of(np.concatenate([values for _, values in sessions.values()]))
+        baseline, *others = (Scores.of(*own, len(self._tasks), ends) for own in sessions.values())
+        pairs = {name: Pair(own, baseline) for name, own in zip(self._open, others, strict=True)}
         rounds, part = divmod(size, len(self._tasks))
         for variant, decision in self._monitor.decide(self._look, pairs).items():
             self._open.remove(variant)
@@ -91,11 +98,13 @@ class EarlyStop:
                 saved=len(self._tasks) * self._trials - size,
             )
 
-    def _counts(self, variant: str, size: int) -> Counts:
-        outcomes = np.array([self._outcomes[variant][position] for position in range(size)])
-        tasks = np.arange(size) % len(self._tasks)
-        passed, failed, excluded = (
-            np.bincount(tasks[outcomes == outcome], minlength=len(self._tasks)) * self._counted
-            for outcome in ("pass", "fail", "excluded")
-        )
-        return Counts(passed, passed + failed, excluded)
+    def _counted(self, variant: str, size: int) -> tuple[Integers, Floats]:
+        """The task and score of each counted session among the variant's first `size`."""
+        tasks = len(self._tasks)
+        kept = [
+            p
+            for p in range(size)
+            if p % tasks not in self._uncounted and (variant, p) not in self._broken
+        ]
+        scores = np.array([self._scores[variant][position] for position in kept], dtype=float)
+        return np.array(kept, dtype=int) % tasks, scores

@@ -2,17 +2,17 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import compress
 
 from fairtrial.runner.report.caveats import caveats, changed_tasks
 from fairtrial.runner.report.ledger import exclusions, totals
 from fairtrial.runner.report.model import ApartCases, Comparison, EarlyEnd, Report
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.sample import Arrays, Sample, set_apart
-from fairtrial.runner.report.summaries import summarise, with_pareto_marks
+from fairtrial.runner.report.summaries import summarise, tokens_change, with_pareto_marks
 from fairtrial.runner.store.stops import Stop
-from fairtrial.stats.cost import cost_change
-from fairtrial.stats.intervals import Interval, student_interval
-from fairtrial.stats.paired import Finding, Method, Pair, compare
+from fairtrial.stats.intervals import RATE, Interval, estimate
+from fairtrial.stats.paired import Method, Pair, compare
 from fairtrial.stats.power import Noise, detectable_effect, measure_noise
 
 MAX_K = 3
@@ -20,15 +20,14 @@ MAX_K = 3
 
 def analyse(results: Results, wanted_baseline: str | None, method_name: str, seed: int) -> Report:
     method = Method(method_name == "bootstrap", seed)
-    known = wanted_baseline and wanted_baseline in results.variants
-    baseline = str(wanted_baseline) if known else results.variants[0]
+    baseline = next((v for v in results.variants if v == wanted_baseline), results.variants[0])
     arrays = Arrays(results)
     changed = changed_tasks(results)
     apart = {task for task, group in results.groups.items() if set_apart(group)}
     counted = ~arrays.on_tasks(apart | changed)
     samples = {name: arrays.sample(name).within(counted) for name in results.variants}
-    counts = [sample.counts(sample.graded.tasks) for sample in samples.values()]
-    k = min(MAX_K, max(int(own.graded.max(initial=1)) for own in counts))
+    scores = [sample.scores() for sample in samples.values()]
+    k = min(MAX_K, max(int(own.counts.max(initial=1)) for own in scores))
 
     leaks = {
         task: list(record.leaks)
@@ -36,13 +35,9 @@ def analyse(results: Results, wanted_baseline: str | None, method_name: str, see
         for task, record in sorted(run.tasks.items())
         if record.leaks
     }
-    flagged = {*leaks} | {
-        task
-        for task, flags in zip(results.column("task"), results.column("flags"), strict=True)
-        if flags
-    }
-    unflagged = ~arrays.on_tasks(flagged) if flagged else None
-    variants = [summarise(name, samples[name], method, k, unflagged) for name in samples]
+    flagged = {*leaks, *compress(results.column("task"), results.column("flags"))}
+    on_flagged = arrays.on_tasks(flagged)
+    variants = [summarise(name, samples[name], method, k, on_flagged) for name in samples]
 
     comparisons, pairs = _comparisons(results, samples, baseline, method)
     # The least sensitive comparison sets the figure, unless it was cut short on purpose.
@@ -50,39 +45,31 @@ def analyse(results: Results, wanted_baseline: str | None, method_name: str, see
     reference = samples[baseline].graded
     tasks = (max if results.stops else min)(sizes, default=len(reference.tasks))
     design = (tasks, len(reference) / max(1, len(reference.tasks)) or 1, max(1, len(pairs)))
+    bounded, noise = arrays.range == RATE, measure_noise(scores, pairs)
     report = Report(
         baseline=baseline,
         method=method_name,
         k=k,
         weighted=any(group.share and not set_apart(group) for group in results.groups.values()),
+        score_range=arrays.range,
         variants=with_pareto_marks(variants),
         comparisons=comparisons,
         excluded=exclusions(arrays),
         totals=totals(arrays),
-        detectable_effect=detectable_effect(*design, Noise()),
-        detectable_effect_measured=detectable_effect(*design, measure_noise(counts, pairs)),
+        detectable_effect=detectable_effect(*design, Noise()) if bounded else None,
+        detectable_effect_measured=detectable_effect(*design, noise) if bounded else None,
         flagged_tasks=sorted(flagged),
         leaks=leaks,
-        apart=_apart_cases(arrays) if apart else [],
+        apart=_apart_cases(results) if apart else [],
     )
     return replace(report, caveats=list(caveats(report, results, changed, wanted_baseline)))
-
-
-def tokens_change(sample: Sample, baseline: Sample) -> Interval | None:
-    ours, theirs = sample.spending("tokens"), baseline.spending("tokens")
-    ours, theirs = ours.shared_with(theirs), theirs.shared_with(ours)
-    return cost_change(ours.values, ours.solved, theirs.values, theirs.solved)
 
 
 def _comparisons(
     results: Results, samples: dict[str, Sample], baseline: str, method: Method
 ) -> tuple[list[Comparison], list[Pair]]:
     stops = {name: stop for name, stop in results.stops.items() if stop.baseline == baseline}
-    references = {
-        name: samples[baseline].up_to(stops[name]) if name in stops else samples[baseline]
-        for name in samples
-        if name != baseline
-    }
+    references = {n: samples[baseline].up_to(stops.get(n)) for n in samples if n != baseline}
     pairs = [samples[name].against(reference) for name, reference in references.items()]
     sequential = stops.keys() | {
         name
@@ -93,8 +80,18 @@ def _comparisons(
     saving = {name: stop for name, stop in results.stops.items() if stop.saved}
     cut_short = {*saving, *(stop.baseline for stop in saving.values())}
     comparisons = []
-    for name, pair, finding in zip(references, pairs, compare(pairs, method), strict=True):
-        comparison = _comparison(name, baseline, pair, finding, samples[name], references[name])
+    for name, pair, found in zip(references, pairs, compare(pairs, method), strict=True):
+        worst = pair.worst_case_for("better")
+        comparison = Comparison(
+            **vars(found),
+            **pair.tally._asdict(),
+            variant=name,
+            baseline=baseline,
+            tasks=len(pair.shared),
+            worst_low=worst.estimate.interval().low if len(worst.shared) else None,
+            tokens_change=tokens_change(samples[name], references[name]),
+            metrics=_metric_changes(samples[name], references[name]),
+        )
         if name in sequential:
             comparison = _under_early_stopping(comparison, pair, stops.get(name))
         elif comparison.verdict != "inconclusive" and cut_short & {name, baseline}:
@@ -104,40 +101,14 @@ def _comparisons(
     return comparisons, pairs
 
 
-def _comparison(
-    name: str, baseline: str, pair: Pair, finding: Finding, sample: Sample, reference: Sample
-) -> Comparison:
-    metrics = {}
-    for metric in sorted(sample.keys("metrics").keys() & reference.keys("metrics")):
-        ours, theirs = sample.metric(metric), reference.metric(metric)
-        differences = ours.shared_with(theirs).values - theirs.shared_with(ours).values
-        if len(differences):
-            metrics[metric] = student_interval(differences)
-    note = None if finding.delta else "the two have no graded task in common"
-    if finding.withheld:
-        note = (
-            f"it looks {finding.withheld}, but not if the excluded sessions (its own "
-            f"{pair.variant.excluded.sum()}, the baseline's {pair.baseline.excluded.sum()}) "
-            "had gone the other way"
-        )
-    worst = pair.worst_case_for("better")
-    return Comparison(
-        variant=name,
-        baseline=baseline,
-        tasks=len(pair.shared),
-        delta=finding.delta,
-        wins=pair.wins,
-        losses=pair.losses,
-        ties=len(pair.shared) - pair.wins - pair.losses,
-        p=finding.p,
-        p_holm=finding.p_holm,
-        verdict=finding.verdict,
-        note=note,
-        worst_low=worst.estimate.interval().low if len(worst.shared) else None,
-        tokens_change=tokens_change(sample, reference),
-        metrics=metrics,
-        stopped=None,
-    )
+def _metric_changes(sample: Sample, reference: Sample) -> dict[str, Interval]:
+    changes = {}
+    for metric in sorted(sample.keys("metrics")):
+        column = f"metrics.{metric}"
+        ours, theirs = sample.having(column).aligned(reference.having(column))
+        if len(ours):
+            changes[metric] = estimate(ours.means(column) - theirs.means(column)).interval()
+    return changes
 
 
 def _under_early_stopping(comparison: Comparison, pair: Pair, stop: Stop | None) -> Comparison:
@@ -156,20 +127,11 @@ def _under_early_stopping(comparison: Comparison, pair: Pair, stop: Stop | None)
     )
 
 
-def _apart_cases(arrays: Arrays) -> list[ApartCases]:
-    results = arrays.results
-    cells = {
-        task: (why, group.category)
-        for task, group in results.groups.items()
-        if (why := set_apart(group))
-    }
-    outcomes = Counter(
-        (cells[task], variant, outcome)
-        for task, variant, outcome in zip(
-            *map(results.column, ("task", "variant", "outcome")), strict=True
-        )
-        if task in cells
-    )
+def _apart_cases(results: Results) -> list[ApartCases]:
+    groups = results.groups.items()
+    cells = {task: (why, group.category) for task, group in groups if (why := set_apart(group))}
+    sessions = zip(*map(results.column, ("task", "variant", "outcome")), strict=True)
+    outcomes = Counter((cells.get(task), variant, outcome) for task, variant, outcome in sessions)
     return [
         ApartCases(*cell, name, outcomes[cell, name, "pass"], outcomes[cell, name, "fail"])
         for cell in sorted(set(cells.values()))

@@ -1,6 +1,6 @@
 """What a reader must know before believing the numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from unicodedata import normalize
 
 from fairtrial.errors import suggestion
@@ -8,7 +8,6 @@ from fairtrial.runner.identity import unlike_conditions
 from fairtrial.runner.report.model import Report
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.sample import set_apart
-from fairtrial.runner.store.folder import RunFolder
 from fairtrial.text import clipped, count, listed
 
 
@@ -39,7 +38,7 @@ def caveats(
         yield f"The answer may leak in {count(len(report.leaks), 'task')}: {listed(report.leaks)}."
     if flagged := [variant.name for variant in report.variants if variant.flags]:
         yield f"The audit flagged sessions of {listed(flagged)}."
-    yield from _test_ids([run for run, _ in results.runs])
+    yield from _test_ids(results)
     yield from _cases(results)
     yield from _tables(results)
 
@@ -68,8 +67,8 @@ def _exclusions(report: Report) -> Iterator[str]:
         yield "The variants were not all graded on the same tasks. Comparisons use those shared."
 
 
-def _test_ids(runs: Sequence[RunFolder]) -> Iterator[str]:
-    records = [record for run in runs for record in run.tasks.values()]
+def _test_ids(results: Results) -> Iterator[str]:
+    records = [record for run, _ in results.runs for record in run.tasks.values()]
     for fate, found in (
         ("set aside, since the reference never ran them", {r.task: r.set_aside for r in records}),
         ("matched only loosely", {r.task: r.loose_matches for r in records}),

@@ -2,15 +2,20 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+import rich.table
 from rich.cells import cell_len
+from rich.console import Console
 
 from fairtrial.text import printable
 
 WIDTH = 80
+_LEAST_NAME_WIDTH = 20
 _GAP = "  "
+_NUMBER = re.compile(r"[-+<$\d]")
 # Intervals such as [1.0, 2.0] cannot be links, and a _ inside a word cannot be emphasis.
 _MARKDOWN = re.compile(
     r"[\\`*<>|~&$#]|\[(?![-+\d.,% ]+\](?![(\[:]))|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+]"
@@ -21,17 +26,15 @@ _MARKDOWN = re.compile(
 
 @dataclass(frozen=True)
 class Table:
-    """The first column names the row. Columns are right-aligned unless listed in `left`."""
+    """The first column names the row. Columns of numbers are right-aligned."""
 
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
-    left: Sequence[str] = ()
-    # The last column is prose, which a terminal shows under its row.
-    prose: bool = False
 
-    def is_left(self, column: int) -> bool:
-        last = self.prose and column == len(self.headers) - 1
-        return column == 0 or last or self.headers[column] in self.left
+    @cached_property
+    def left(self) -> list[bool]:
+        columns = list(zip(*self.rows, strict=True))
+        return [True, *(not all(map(_NUMBER.match, column)) for column in columns[1:])]
 
 
 @dataclass(frozen=True)
@@ -48,73 +51,54 @@ class Document:
     caveats: Sequence[str]
     sections: Sequence[Section]
 
+    def text(self) -> str:
+        top = [wrapped(self.headline), *(wrapped(caveat, "! ") for caveat in self.caveats)]
+        blocks = ["\n".join(top)]
+        for section in self.sections:
+            parts = [wrapped(p, _GAP) if isinstance(p, str) else _text(p) for p in section.parts]
+            blocks.append("\n".join([wrapped(section.title), *parts]))
+        return "\n\n".join(blocks)
 
-def as_text(document: Document) -> str:
-    top = [wrapped(document.headline), *(wrapped(caveat, "! ") for caveat in document.caveats)]
-    blocks = ["\n".join(top)]
-    for section in document.sections:
-        parts = [
-            wrapped(part, _GAP) if isinstance(part, str) else "\n".join(_table_lines(part))
-            for part in section.parts
-        ]
-        blocks.append("\n".join([wrapped(section.title), *parts]))
-    return "\n\n".join(blocks)
-
-
-def as_markdown(document: Document) -> str:
-    blocks = [f"**{_escaped(document.headline)}**"]
-    blocks += [f"> {_escaped(caveat)}" for caveat in document.caveats]
-    for section in document.sections:
-        blocks.append(f"### {_escaped(section.title)}")
-        for part in section.parts:
-            blocks.append(_escaped(part) if isinstance(part, str) else _table_markdown(part))
-    return "\n\n".join(blocks)
+    def markdown(self) -> str:
+        blocks = [f"**{_escaped(self.headline)}**", *(f"> {_escaped(c)}" for c in self.caveats)]
+        for section in self.sections:
+            blocks.append(f"### {_escaped(section.title)}")
+            blocks += [_escaped(p) if isinstance(p, str) else _markdown(p) for p in section.parts]
+        return "\n\n".join(blocks)
 
 
 def wrapped(text: str, prefix: str = "") -> str:
-    return textwrap.fill(
-        one_line(text),
-        WIDTH,
-        initial_indent=prefix,
-        subsequent_indent=" " * len(prefix),
-        break_on_hyphens=False,
-        # A path must survive being copied.
-        break_long_words=False,
-    )
+    # Words are never broken, so that a path can be copied.
+    wrapper = textwrap.TextWrapper(WIDTH, prefix, " " * len(prefix))
+    wrapper.break_on_hyphens = wrapper.break_long_words = False
+    return wrapper.fill(one_line(text))
 
 
-def _table_lines(table: Table) -> Iterator[str]:
-    rows = [[one_line(cell) for cell in row] for row in (table.headers, *table.rows)]
-    columns = len(table.headers) - table.prose
-    widths = [max(cell_len(row[column]) for row in rows) for column in range(columns)]
-    room = WIDTH - sum(widths[1:]) - len(_GAP) * columns
-    if room < len(table.headers[0]) and columns > 2:
-        for half in (range(1, columns // 2 + 1), range(columns // 2 + 1, len(table.headers))):
-            headers, *cells = [[row[0], *(row[column] for column in half)] for row in rows]
-            prose = table.prose and columns in half
-            yield from [""] * (half.start > 1)
-            yield from _table_lines(Table(headers, cells, table.left, prose))
-        return
-    widths[0] = min(widths[0], max(room, 0))
-    for number, row in enumerate(rows):
-        # A name too long for its column gets a line to itself, rather than being cut.
-        if cell_len(row[0]) > widths[0]:
-            yield _GAP + row[0]
-            row[0] = ""
-        line = ""
-        for column, width in enumerate(widths):
-            padding = " " * (width - cell_len(row[column]))
-            line += _GAP + (
-                row[column] + padding if table.is_left(column) else padding + row[column]
-            )
-        yield line.rstrip()
-        if table.prose and number and row[-1]:
-            yield wrapped(row[-1], _GAP * 3)
+def _text(table: Table) -> str:
+    headers, *rows = [[one_line(cell) for cell in row] for row in (table.headers, *table.rows)]
+    widths = [max(map(cell_len, column)) + len(_GAP) for column in zip(headers, *rows, strict=True)]
+    # Long names are folded, but numbers are not: a table too wide for that is shown in halves.
+    if min(widths[0], _LEAST_NAME_WIDTH) + sum(widths[1:]) > WIDTH and len(headers) > 2:
+        middle = (len(headers) + 1) // 2
+        halves = (
+            [[r[0], *r[part]] for r in (headers, *rows)]
+            for part in (slice(1, middle), slice(middle, None))
+        )
+        return "\n\n".join(_text(Table(half[0], half[1:])) for half in halves)
+    grid = rich.table.Table(box=None, padding=(0, 0, 0, len(_GAP)))
+    for number, (header, left) in enumerate(zip(headers, table.left, strict=True)):
+        fixed = number > 0 and len(headers) > 2
+        grid.add_column(header, justify="left" if left else "right", overflow="fold", no_wrap=fixed)
+    for row in rows:
+        grid.add_row(*row)
+    console = Console(width=WIDTH, markup=False, emoji=False, force_jupyter=False)
+    lines = console.render_lines(grid, pad=False)
+    return "\n".join("".join(segment.text for segment in line).rstrip() for line in lines)
 
 
-def _table_markdown(table: Table) -> str:
+def _markdown(table: Table) -> str:
     headers, *rows = [[_escaped(cell) for cell in row] for row in (table.headers, *table.rows)]
-    rule = [":--" if table.is_left(column) else "--:" for column in range(len(headers))]
+    rule = [":--" if left else "--:" for left in table.left]
     return "\n".join(f"| {' | '.join(row)} |" for row in (headers, rule, *rows))
 
 
@@ -123,5 +107,5 @@ def one_line(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    # The invisible joiner keeps a forge from notifying whoever @name is.
+    # The invisible word joiner keeps GitHub and its like from notifying the user @name.
     return _MARKDOWN.sub(r"\\\g<0>", one_line(text)).replace("@", "@\u2060")

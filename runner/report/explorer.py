@@ -16,6 +16,7 @@ _OUTCOMES = {"fail": 0, "pass": 1, "excluded": 2}
 _STEP_CHARACTERS = 4000
 _FILE_CHARACTERS = 40_000
 _MAX_STEPS = 400
+_GAP = "[{} left out; `fairtrial show` has them]"
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,13 @@ def explorer_data(results: Results, budget: int, most_details: int | None) -> Ex
         (tasks[task], variants[variant], trial, _OUTCOMES[outcome])
         for task, variant, trial, outcome in zip(*columns, strict=True)
     ]
-    outline = _embedded([[*map(one_line, tasks)], [*map(one_line, variants)], sessions])
+    names = [[*map(one_line, tasks)], [*map(one_line, variants)]]
+    outline = _embedded([*names, sessions, results.columns.get("score")])
     budget -= len(outline)
     if budget < 0:
         return None
     has_details = results.columns.keys() > {*SessionKey._fields, "outcome"}
-    order = _most_telling_first(sessions) if has_details else []
+    order = _most_useful_first(sessions) if has_details else []
     details = []
     for position in order[:most_details]:
         entry = f'"{position}":{_embedded(_details(results, position))}'
@@ -54,7 +56,7 @@ def explorer_data(results: Results, budget: int, most_details: int | None) -> Ex
     return Explorer(outline, "{" + ",".join(details) + "}", len(order) - len(details))
 
 
-def _most_telling_first(sessions: list[tuple[int, int, int, int]]) -> list[int]:
+def _most_useful_first(sessions: list[tuple[int, int, int, int]]) -> list[int]:
     """One session of each outcome per cell before any repeat, and tasks that disagree first."""
     outcomes: dict[int, set[int]] = defaultdict(set)
     seen: dict[tuple[int, int, int], int] = defaultdict(int)
@@ -74,29 +76,25 @@ def _most_telling_first(sessions: list[tuple[int, int, int, int]]) -> list[int]:
 
 def _details(results: Results, position: int) -> dict[str, Any]:
     row = results.fields(position)
-    details: dict[str, Any] = {
-        "facts": [(name, _ends(text, _STEP_CHARACTERS)) for name, text in facts(row)]
-    }
-    if stored := results.stored(results.key(position)):
+    details: dict[str, Any] = {"facts": [(name, _ends(text)) for name, text in facts(row)]}
+    if stored := results.stored(results.keys[position]):
         artifacts = stored[0].artifacts(stored[1])
+        lines = steps(artifacts.trace)
         shown = [
-            (step.kind, printable(clipped(step.title, 1000)), _ends(step.body, _STEP_CHARACTERS))
-            for step in steps(artifacts.trace)
+            (kind, printable(clipped(title, 1000)), _ends(body)) for kind, title, body in lines
         ]
         if (extra := len(shown) - _MAX_STEPS) > 0:
-            shown[_MAX_STEPS // 2 : -_MAX_STEPS // 2] = [("...", _gap(f"{extra:,} steps"), "")]
+            shown[_MAX_STEPS // 2 : -_MAX_STEPS // 2] = [
+                ("...", _GAP.format(f"{extra:,} steps"), "")
+            ]
         details["steps"] = shown
         for name, content in {"patch": artifacts.patch, "log": artifacts.test_log}.items():
             details[name] = _ends(content.decode(errors="replace"), _FILE_CHARACTERS)
     return details
 
 
-def _ends(text: str, most: int) -> str:
-    return printable(both_ends(text, most, _gap("{} characters")))
-
-
-def _gap(what: str) -> str:
-    return f"[{what} left out; `fairtrial show` has them]"
+def _ends(text: str, most: int = _STEP_CHARACTERS) -> str:
+    return printable(both_ends(text, most, _GAP.format("{} characters")))
 
 
 def _embedded(value: object) -> str:

@@ -13,17 +13,8 @@ from fairtrial.runner.store.rows import SessionKey
 from fairtrial.text import listed, printable
 
 # In every row. Other fields are written only where they say something, to keep files small.
-_ALWAYS = (
-    "task",
-    "variant",
-    "trial",
-    "outcome",
-    "reason",
-    "tokens",
-    "cached_tokens",
-    "steps",
-    "seconds",
-)
+_ALWAYS = (*SessionKey._fields, "outcome", "reason", "tokens", "cached_tokens", "steps", "seconds")
+_FIRST_ROW_ONLY = ("planned", "stopped")
 _PASSED = {"pass": 1, "fail": 0, "excluded": None}
 
 
@@ -34,13 +25,7 @@ def write_jsonl(results: Results, out: TextIO) -> None:
 
 def write_csv(results: Results, out: TextIO) -> None:
     used = [name for name, column in results.columns.items() if any(map(_says_something, column))]
-    extra = {
-        "case_group": results.groups,
-        "planned": _unfinished(results),
-        "stopped": results.stops,
-        "benchmark_size": results.benchmark_sizes,
-    }
-    used += [name for name, values in extra.items() if values]
+    used += [name for name, (_, values) in _extra_columns(results).items() if values]
     header = list(dict.fromkeys(["variant", "task", "trial", "passed", "tokens", *used]))
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(header)
@@ -61,12 +46,9 @@ def write_predictions(results: Results, out: TextIO, trial: int | None = None) -
     for row in _rows(results):
         stored = results.stored(SessionKey(row["task"], row["variant"], row["trial"]))
         if stored and trial in (None, row["trial"]):
-            prediction = {
-                "instance_id": row["task"],
-                "model_name_or_path": row["variant"],
-                "model_patch": stored[0].patch(stored[1]).decode(errors="surrogateescape"),
-            }
-            out.write(json.dumps(prediction) + "\n")
+            patch = stored[0].patch(stored[1]).decode(errors="surrogateescape")
+            names = {"instance_id": row["task"], "model_name_or_path": row["variant"]}
+            out.write(json.dumps(names | {"model_patch": patch}) + "\n")
 
 
 def _rows(results: Results) -> Iterator[dict[str, Any]]:
@@ -74,32 +56,30 @@ def _rows(results: Results) -> Iterator[dict[str, Any]]:
     rank = {variant: place for place, variant in enumerate(results.variants)}
     variants = map(rank.get, results.column("variant"))
     keys = list(zip(variants, results.column("task"), results.column("trial"), strict=True))
-    groups = {task: group.model_dump() for task, group in results.groups.items()}
-    previous, unfinished = None, _unfinished(results)
+    previous, extra = None, _extra_columns(results)
     for position in sorted(range(len(keys)), key=keys.__getitem__):
         row = {k: v for k, v in results.fields(position).items() if _says_something(v)}
-        variant = row["variant"]
-        if row["task"] in groups:
-            row["case_group"] = groups[row["task"]]
-        if variant in results.benchmark_sizes:
-            row["benchmark_size"] = results.benchmark_sizes[variant]
-        if variant != previous and variant in results.stops:
-            row["stopped"] = results.stops[variant].model_dump()
-        if variant != previous and variant in unfinished:
-            row["planned"] = unfinished[variant]
-        previous = variant
+        for name, (by, values) in extra.items():
+            if row[by] in values and (row["variant"] != previous or name not in _FIRST_ROW_ONLY):
+                row[name] = values[row[by]]
+        previous = row["variant"]
         yield row
 
 
-def _unfinished(results: Results) -> dict[str, int]:
-    """The sessions planned for each variant that lacks some, lest its export look complete."""
+def _extra_columns(results: Results) -> dict[str, tuple[str, dict[str, Any]]]:
+    """The columns that describe a task or a variant: which of the two, and the value for each."""
     present = Counter(results.column("variant"))
     if absent := [name for name in results.variants if not present[name]]:
         raise InputError(
             f"{listed(absent)} has no session yet, and an export without it would look complete; "
             "finish the run, or choose the others with --variants"
         )
-    return {name: planned for name, planned in results.planned.items() if planned > present[name]}
+    return {
+        "case_group": ("task", {task: own.model_dump() for task, own in results.groups.items()}),
+        "planned": ("variant", {name: results.planned[name] for name in results.planned - present}),
+        "stopped": ("variant", {name: stop.model_dump() for name, stop in results.stops.items()}),
+        "benchmark_size": ("variant", results.benchmark_sizes),
+    }
 
 
 def _says_something(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """The report's two figures, as SVG. pygal loads in a tenth of the time that matplotlib does."""
 
 import math
+import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,23 +18,19 @@ from fairtrial.runner.report.summaries import cost_points, priced_in_dollars
 from fairtrial.text import clipped
 
 MAX_FOREST_ROWS = 200
-_FONT_SIZE = 13
-_MAX_LABEL = 48
+_LABEL_HEIGHT, _MAX_LABEL = 13, 48
 _PLOT_WIDTH, _COST_HEIGHT = 490, 340
-# For figures that stand alone. In the page, the stylesheet's own colours take over.
-_COLOURS = {
-    "better": "#116329",
-    "worse": "#b3261e",
-    "inconclusive": "#59636e",
-    "guide": "#7d5200",
-    "front": "#0b5cad",
-}
+_COST_SIZE = {"width": _PLOT_WIDTH + 140, "height": _COST_HEIGHT, "margin_right": 60}
+# pygal's options and style, and a colour for each role. The page's stylesheet has its own colours.
+_THEME = tomllib.loads((TEMPLATES / "figure.toml").read_text(encoding="utf-8"))
+_CSS = ["file://style.css", "file://graph.css", f"file://{TEMPLATES / 'figure.css'}"]
 
 Point = tuple[float, float]
+Ticks = list[dict[str, Any]]
 
 
 def figures(report: Report, interim: bool = False) -> dict[str, str]:
-    """Those that there is something to draw for, by name."""
+    """Each figure's SVG by name, for those that have something to show."""
     drawn = {"forest": _forest(report, interim), "cost": _cost(report)}
     return {name: svg for name, svg in drawn.items() if svg}
 
@@ -54,22 +51,13 @@ def write_figures(report: Report, folder: Path) -> list[Path]:
 class _Plot:
     """An x-y chart whose series are coloured by their role."""
 
-    def __init__(self, name: str, title: str | None, **options: Any) -> None:
+    def __init__(self, name: str, report: Report, **options: Any) -> None:
         self._roles: list[str] = []
-        self._chart = pygal.XY(
-            title=title,
-            show_legend=False,
-            show_x_guides=True,
-            print_labels=True,
-            explicit_size=True,
-            disable_xml_declaration=True,
-            truncate_label=-1,
-            js=[],
-            css=["file://style.css", "file://graph.css", f"file://{TEMPLATES / 'figure.css'}"],
-            **options,
-        )
+        title = "SIMULATED MODEL" if report.simulated else None
+        self._chart = pygal.XY(title=title, css=_CSS, **_THEME["chart"], **options)
         # A fixed id makes the same results give the same bytes.
         self._chart.uuid = name
+        self._chart.add_xml_filter(self._finish)
 
     def line(self, role: str, points: list[Point], **stroke: Any) -> None:
         self._roles.append(role)
@@ -80,29 +68,15 @@ class _Plot:
         values = [{"value": point, "label": label} for point, label in points]
         self._chart.add(role, values, stroke=False, dots_size=size)
 
-    def svg(self, x_labels: list[dict[str, Any]], y_labels: list[dict[str, Any]]) -> str:
-        sizes = ("label", "major_label", "value_label", "title")
-        self._chart.style = Style(
-            background="#ffffff",
-            plot_background="#ffffff",
-            foreground="#1b1f24",
-            foreground_strong="#1b1f24",
-            font_family="'DejaVu Sans', 'Liberation Sans', Arial, sans-serif",
-            colors=[_COLOURS[role] for role in self._roles],
-            opacity=1,
-            stroke_opacity=1,
-            value_font_size=8,
-            **{f"{kind}_font_size": _FONT_SIZE for kind in sizes},
-        )
+    def svg(self, x_labels: Ticks, y_labels: Ticks) -> str:
+        style = Style(colors=[_THEME["colours"][role] for role in self._roles], **_THEME["style"])
         self._chart.x_labels, self._chart.y_labels = x_labels, y_labels
-        self._chart.add_xml_filter(self._finish)
-        return str(self._chart.render())
+        return str(self._chart.render(style=style, xrange=_span(x_labels)))
 
     def _finish(self, root: Any) -> Any:
         for parent in list(root.iter()):
             # pygal's script and its data serve tooltips, which a static figure does without.
-            for child in [c for c in parent if c.tag in ("script", "desc", "title")]:
-                parent.remove(child)
+            parent[:] = [child for child in parent if child.tag not in ("script", "desc", "title")]
             classes = parent.get("class", "").split()
             if "label" in classes:
                 parent.set("transform", "translate(-10 7)")
@@ -113,85 +87,74 @@ class _Plot:
 
 
 def _forest(report: Report, interim: bool) -> str | None:
-    rows = [(c, c.delta) for c in report.comparisons if c.delta][:MAX_FOREST_ROWS]
+    rows = [(c, d) for c in report.comparisons if (d := c.delta) and math.isfinite(d.low)]
     if not rows:
         return None
-    rows.sort(key=lambda row: row[1].value)
+    rows = sorted(rows[:MAX_FOREST_ROWS], key=lambda row: row[1].value)
     labels = [
         _label(c.variant) + ("" if interim or c.verdict == "inconclusive" else f" ({c.verdict})")
         for c, _ in rows
     ]
-    effect = report.detectable_effect
+    effect, scale = report.detectable_effect, report.scale
     ends = [-(effect or 0), effect or 0, *(end for _, d in rows for end in vars(d).values())]
-    ticks = _ticks(min(ends) * 100, max(ends) * 100, lambda value: f"{value:+g}" if value else "0")
-    bottom, top = 0.4, len(rows) + 0.6
-    plot = _Plot(
-        "forest",
-        _title(report),
-        width=_PLOT_WIDTH + 10 * max(map(len, labels)),
-        height=110
-        + 30 * bool(_title(report))
-        + max(70, (22 if len(rows) < 30 else 17) * len(rows)),
-        range=(bottom, top),
-        xrange=(ticks[0]["value"], ticks[-1]["value"]),
-        x_title=f"Points of pass rate against {_label(report.baseline)}",
+    ticks = _ticks(
+        min(ends) * scale, max(ends) * scale, lambda value: f"{value:+g}" if value else "0"
     )
+    bottom, top = 0.4, len(rows) + 0.6
+    width = _PLOT_WIDTH + 10 * max(map(len, labels))
+    height = 110 + 30 * report.simulated + max(70, (22 if len(rows) < 30 else 17) * len(rows))
+    title = f"Points of {report.measure} against {_label(report.baseline)}"
+    plot = _Plot("forest", report, width=width, height=height, range=(bottom, top), x_title=title)
     plot.line("inconclusive", [(0, bottom), (0, top)], width=1)
     for side in (-effect, effect) if effect else ():
-        plot.line("guide", [(side * 100, bottom), (side * 100, top)], width=1.5, dasharray="5,4")
+        plot.line(
+            "guide", [(side * scale, bottom), (side * scale, top)], width=1.5, dasharray="5,4"
+        )
     for place, (comparison, delta) in enumerate(rows, 1):
         role = "inconclusive" if interim else comparison.verdict
-        plot.line(role, [(delta.low * 100, place), (delta.high * 100, place)])
-        plot.dots(role, [((delta.value * 100, place), "")])
+        plot.line(role, [(delta.low * scale, place), (delta.high * scale, place)])
+        plot.dots(role, [((delta.value * scale, place), "")])
     return plot.svg(ticks, [{"label": text, "value": y} for y, text in enumerate(labels, 1)])
 
 
 def _cost(report: Report) -> str | None:
-    points = {name: (x, y * 100) for name, (y, x) in cost_points(report.variants).items()}
+    points = {name: (x, y * report.scale) for name, (y, x) in cost_points(report.variants).items()}
     if not any(cost for cost, _ in points.values()):
         return None
-    in_dollars = priced_in_dollars(report.variants)
     costs, rates = zip(*points.values(), strict=True)
     room = max(max(costs) - min(costs), max(costs) * 0.1)
     x_ticks = _ticks(max(0, min(costs) - room / 20), max(costs) + room / 4, "{:,.10g}".format)
-    y_ticks = _ticks(max(0, min(rates) - 5), min(100, max(rates) + 2), "{:g}%".format)
-    x_range, y_range = ((ticks[0]["value"], ticks[-1]["value"]) for ticks in (x_ticks, y_ticks))
-    plot = _Plot(
-        "cost",
-        _title(report),
-        width=_PLOT_WIDTH + 140,
-        height=_COST_HEIGHT,
-        margin_right=60,
-        range=y_range,
-        xrange=x_range,
-        x_title=f"{'Dollars' if in_dollars else 'Tokens'} per solved task",
-        y_title="Pass rate",
-    )
+    least, most = (end * report.scale for end in report.score_range)
+    label = "{:g}%" if report.scale == 100 else "{:g}"
+    y_ticks = _ticks(max(least, min(rates) - 5), min(most, max(rates) + 2), label.format)
+    unit = "Dollars" if priced_in_dollars(report.variants) else "Tokens"
+    titles = {"x_title": f"{unit} per solved task", "y_title": report.measure.capitalize()}
+    plot = _Plot("cost", report, range=_span(y_ticks), **titles, **_COST_SIZE)
     front = [variant.name for variant in report.variants if variant.pareto]
     others = [name for name in points if name not in front]
-    labels = _labels_that_fit({name: points[name] for name in front + others}, x_range, y_range)
+    labels = _labels_that_fit({n: points[n] for n in front + others}, x_ticks, y_ticks)
     plot.line("front", sorted(points[name] for name in front), width=1.5)
     plot.dots("inconclusive", [(points[name], labels.get(name, "")) for name in others], size=3.5)
     plot.dots("front", [(points[name], labels.get(name, "")) for name in front], size=6)
     return plot.svg(x_ticks, y_ticks)
 
 
-def _labels_that_fit(points: dict[str, Point], x_range: Point, y_range: Point) -> dict[str, str]:
-    """Earlier points come first. A label that would cover another is left to the table."""
-    labels: dict[str, str] = {}
+def _labels_that_fit(points: dict[str, Point], x_ticks: Ticks, y_ticks: Ticks) -> dict[str, str]:
+    """A label that would cover an earlier one is left out."""
+    labels, x_range, y_range = {}, _span(x_ticks), _span(y_ticks)
     taken: list[tuple[float, float, float]] = []
     for name, (x, y) in points.items():
         left = (x - x_range[0]) / (x_range[1] - x_range[0]) * _PLOT_WIDTH
         height = (y - y_range[0]) / (y_range[1] - y_range[0]) * (_COST_HEIGHT - 110)
         text = clipped(_label(name), max(8, int((_PLOT_WIDTH + 50 - left) / 7.5)))
         right = left + 7.5 * len(text)
-        if all(abs(height - h) > _FONT_SIZE or right < a or left > b for a, b, h in taken):
+        if all(abs(height - h) > _LABEL_HEIGHT or right < a or left > b for a, b, h in taken):
             taken.append((left, right, height))
             labels[name] = text
     return labels
 
 
-def _ticks(low: float, high: float, label: Callable[[float], str]) -> list[dict[str, Any]]:
+def _ticks(low: float, high: float, label: Callable[[float], str]) -> Ticks:
     """Round values that enclose the range. pygal's own stop short of it."""
     span = (high - low) or 1
     unit = 10.0 ** math.floor(math.log10(span / 7))
@@ -201,8 +164,8 @@ def _ticks(low: float, high: float, label: Callable[[float], str]) -> list[dict[
     return [{"value": value, "label": label(value)} for value in values]
 
 
-def _title(report: Report) -> str | None:
-    return "SIMULATED MODEL" if report.simulated else None
+def _span(ticks: Ticks) -> Point:
+    return ticks[0]["value"], ticks[-1]["value"]
 
 
 def _label(name: str) -> str:

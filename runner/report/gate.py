@@ -2,41 +2,44 @@
 
 from fairtrial.runner.config.options import DecisionOptions
 from fairtrial.runner.identity import unlike_conditions
-from fairtrial.runner.report.analysis import tokens_change
-from fairtrial.runner.report.model import Gate, GateCheck, Totals
+from fairtrial.runner.report.model import GateCheck, GateResult, Status, Totals
 from fairtrial.runner.report.results import Results
-from fairtrial.runner.report.sample import Arrays, Sample, TaskMeans
-from fairtrial.stats.intervals import DIFFERENCE, Integers
+from fairtrial.runner.report.sample import Arrays, Sample
+from fairtrial.runner.report.summaries import tokens_change
+from fairtrial.stats.intervals import points_per_unit
 from fairtrial.stats.paired import Method
 from fairtrial.text import count, listed
 
 # Keeps a loss of exactly the tolerance from exceeding it by a rounding error.
 _SLACK = 1e-9
+_UNCOMPARED = "The saved run lacks this variant, so it was not compared."
 
 
-def check_gate(results: Results, totals: Totals, saved: Results, settings: DecisionOptions) -> Gate:
+def check_gate(
+    results: Results, totals: Totals, saved: Results, options: DecisionOptions
+) -> GateResult:
     tasks = sorted({*results.column("task"), *saved.column("task")})
     new, old = Arrays(results, tasks), Arrays(saved, tasks)
     before, now = _hashes(saved), _hashes(results)
     changed = sorted(task for task in now.keys() & before if now[task] != before[task])
     unscreened = [t for side in (saved, results) for t, g in side.groups.items() if not g.screened]
     counted, was_counted = (~side.on_tasks(changed + unscreened) for side in (new, old))
+    new.range = old.range = min(new.range[0], old.range[0]), max(new.range[1], old.range[1])
     for side in (new, old):
         # An agent must not slip through by breaking the check instead of failing it.
-        side.excluded = side.excluded & ~side.in_scope("patch")
+        side.count_as_failures(side.in_scope("patch"))
 
     partners = _partners(results, saved)
-    checks = [
-        _check(
-            name,
-            new.sample(name).within(counted),
-            old.sample(partners[name]).within(was_counted),
-            settings,
-        )
-        if name in partners
-        else GateCheck(name, "ok", "The saved run lacks this variant, so it was not compared.")
-        for name in results.variants
-    ]
+    checks, thin = [], []
+    for name in results.variants:
+        if name not in partners:
+            checks.append(GateCheck(name, "ok", _UNCOMPARED))
+            continue
+        ours, theirs = new.before_stopping(name), old.before_stopping(partners[name])
+        usable = new.sample(name).within(counted), old.sample(partners[name]).within(was_counted)
+        checks.append(check := _check(name, *usable, options))
+        if check.tasks and _is_thin(ours.within(counted), theirs.within(was_counted), check.tasks):
+            thin.append(name)
     notes = list(unlike_conditions([run for run, _ in saved.runs + results.runs]))
     if any(saved.column("simulated")):
         notes.append("The saved run used a SIMULATED MODEL.")
@@ -48,32 +51,18 @@ def check_gate(results: Results, totals: Totals, saved: Results, settings: Decis
         notes.append(f"Left out: {count(len(set(unscreened)), 'unscreened case')}.")
     if one_sided := set(results.column("task")) ^ set(saved.column("task")):
         notes.append(f"Left out, because only one run has them: {listed(sorted(one_sided))}.")
-    thin = [
-        check.variant
-        for check in checks
-        if check.tasks
-        and _is_thin(
-            new.before_stopping(check.variant).within(counted),
-            old.before_stopping(partners[check.variant]).within(was_counted),
-            check.tasks,
-        )
-    ]
     doubt = f"exclusions took over a fifth of {listed(thin)}" if thin else None
     in_both = len(tasks) - len(one_sided)
     if in_both / 2 < len(changed) < in_both:
         doubt = f"{len(changed):,} of the {in_both:,} tasks in both runs have changed, over half"
-    return Gate(str(settings.gate), checks, notes, *_result(checks, totals, doubt))
+    return GateResult(str(options.gate), checks, notes, *_result(checks, totals, doubt))
 
 
 def _partners(results: Results, saved: Results) -> dict[str, str]:
     """Each variant's name in the saved run. Here it may have been named after its source."""
     own = {name: original for names in results.names for original, name in names.items()}
-    return {
-        name: partner
-        for name in results.variants
-        for partner in (own[name], name)
-        if partner in saved.variants
-    }
+    options = ((name, partner) for name in results.variants for partner in (own[name], name))
+    return {name: partner for name, partner in options if partner in saved.variants}
 
 
 def _is_thin(new: Sample, old: Sample, compared: int) -> bool:
@@ -87,45 +76,43 @@ def _hashes(results: Results) -> dict[str, str]:
     return {task: found for task, found in pairs if found}
 
 
-def _check(name: str, new: Sample, old: Sample, settings: DecisionOptions) -> GateCheck:
-    differences = new.against(old).differences
-    if not len(differences):
+def _check(name: str, new: Sample, old: Sample, options: DecisionOptions) -> GateCheck:
+    pair, cost = new.against(old), tokens_change(new, old)
+    method = Method(options.method == "bootstrap", options.seed)
+    if not (delta := method.interval(pair.differences, pair.ends)):
         return GateCheck(name, "no data", "It has no graded task in common with the saved run.")
-    method = Method(settings.method == "bootstrap", settings.seed)
-    delta, cost = method.interval(differences, DIFFERENCE), tokens_change(new, old)
-    tolerance = settings.gate_tol / 100 + _SLACK
+    scale = points_per_unit(pair.variant.range)
+    tolerance = options.gate_tol / scale + _SLACK
     failures, warnings = [], []
     if -delta.value > tolerance:
-        loss = f"It lost {-delta.value * 100:.1f} points, over the {settings.gate_tol:g} allowed"
+        loss = f"It lost {-delta.value * scale:.1f} points, over the {options.gate_tol:g} allowed"
         if delta.high < 0:
             failures.append(f"{loss}.")
         else:
             warnings.append(f"{loss}, but that may be chance.")
-    if cost and cost.value > settings.gate_cost / 100 + _SLACK:
-        failures.append(
-            f"A solved task takes {cost.value:.0%} more tokens, over the "
-            f"{settings.gate_cost:g}% allowed."
-        )
-    spent, spent_before = new.spending("tokens"), old.spending("tokens")
-    ours, theirs = spent.shared_with(spent_before), spent_before.shared_with(spent)
-    if ours.values.any() and theirs.values.any() and theirs.solved.any() and not ours.solved.any():
+    if cost and cost.value > options.gate_cost / 100 + _SLACK:
+        rise = f"A solved task takes {cost.value:.0%} more tokens"
+        failures.append(f"{rise}, over the {options.gate_cost:g}% allowed.")
+    sides = new.having("tokens").aligned(old.having("tokens"))
+    spent, solved = ([side.numbers(c).any() for side in sides] for c in ("tokens", "passed"))
+    if all(spent) and solved == [False, True]:
         failures.append("It spent tokens and solved nothing, so a solved task's cost has no bound.")
-    if _lacks_counts(spent, spent_before, new.graded.tasks):
+    if _lacks_counts(new.graded, old.graded):
         unchecked = "Over a fifth of its tasks lack token counts, so their cost was not compared."
-        (failures if settings.gate_strict else warnings).append(unchecked)
-    if settings.gate_strict and -delta.low > tolerance:
-        failures.append(f"--gate-strict needs a drop over {settings.gate_tol:g} to be ruled out.")
-    unseen = f"Largest drop that it cannot rule out: {max(0, -delta.low) * 100:.1f} points."
+        (failures if options.gate_strict else warnings).append(unchecked)
+    if options.gate_strict and -delta.low > tolerance:
+        failures.append(f"--gate-strict needs a drop over {options.gate_tol:g} to be ruled out.")
+    unseen = f"Largest drop that it cannot rule out: {max(0, -delta.low) * scale:.1f} points."
+    status: Status = "FAIL" if failures else "warning" if warnings else "ok"
     note = " ".join([*failures, *warnings, unseen])
-    if failures:
-        return GateCheck(name, "FAIL", note, len(differences), delta, cost)
-    return GateCheck(name, "warning" if warnings else "ok", note, len(differences), delta, cost)
+    return GateCheck(name, status, note, len(pair.shared), delta, cost)
 
 
-def _lacks_counts(new: TaskMeans, old: TaskMeans, graded: Integers) -> bool:
-    """A count of zero, where the saved run spent tokens, is an agent that went unmetered."""
-    wanted = {*old.tasks[old.values > 0]} & {*graded}
-    return len(wanted - {*new.tasks[new.values > 0]}) * 5 > len(wanted)
+def _lacks_counts(new: Sample, old: Sample) -> bool:
+    """A count of zero, where the saved run spent tokens, means that the agent was not metered."""
+    metered, before = ({*side.where(side.numbers("tokens") > 0).tasks} for side in (new, old))
+    wanted = before & {*new.tasks}
+    return len(wanted - metered) * 5 > len(wanted)
 
 
 def _result(checks: list[GateCheck], totals: Totals, doubt: str | None) -> tuple[str, int]:

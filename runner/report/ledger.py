@@ -1,5 +1,7 @@
 """Accounts for every planned session, and for everything spent."""
 
+from collections import Counter
+
 import numpy as np
 
 from fairtrial.runner.report.model import Exclusion, Totals
@@ -12,11 +14,9 @@ def exclusions(arrays: Arrays) -> list[Exclusion]:
     for position in np.flatnonzero(arrays.excluded).tolist():
         row = results.fields(position)
         log = row.get("log")
-        if log and (stored := results.stored(results.key(position))):
+        if log and (stored := results.stored(results.keys[position])):
             log = str(stored[0].path / log)
-        variant, trial = (
-            (None, None) if row.get("scope") == "task" else (row["variant"], row["trial"])
-        )
+        _, variant, trial = (None,) * 3 if row.get("scope") == "task" else results.keys[position]
         reason = row.get("reason") or "no verdict was recorded"
         entries.add(Exclusion(row["task"], variant, trial, row.get("stage"), reason, log))
     return sorted(entries, key=lambda e: (e.task, e.variant or "", e.trial or 0, e.reason))
@@ -24,21 +24,18 @@ def exclusions(arrays: Arrays) -> list[Exclusion]:
 
 def totals(arrays: Arrays) -> Totals:
     results = arrays.results
-    planned, passed, excluded = results.planned.total(), arrays.passed.sum(), arrays.excluded.sum()
+    planned, present = results.planned, Counter(results.column("variant"))
+    outcomes = Counter(results.column("outcome"))
     lost = [spend for run, names in results.runs for spend in run.lost if spend.variant in names]
     lost_costs = [spend.cost for spend in lost if spend.cost is not None]
     tokens = _known_sum(arrays, "tokens")
     return Totals(
-        planned=planned,
-        passed=int(passed),
-        failed=len(results) - int(passed + excluded),
-        excluded=int(excluded),
-        not_run=planned - len(results),
-        saved=sum(
-            results.planned[variant] - len(arrays.everything(variant))
-            for variant in results.variants
-            if arrays.last_look(variant)
-        ),
+        planned=planned.total(),
+        passed=outcomes["pass"],
+        failed=outcomes["fail"],
+        excluded=outcomes["excluded"],
+        not_run=planned.total() - len(results),
+        saved=sum(planned[v] - present[v] for v in results.variants if results.last_look(v)),
         tokens=None if tokens is None else round(tokens),
         cost=_known_sum(arrays, "cost"),
         lost_tokens=sum(spend.tokens for spend in lost),

@@ -1,15 +1,18 @@
 """The report's figures. Rates and their differences are fractions; None is unknown."""
 
 import json
-import math
-from dataclasses import dataclass, field, is_dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Literal
 
-from fairtrial.stats.intervals import Interval
-from fairtrial.stats.paired import Verdict
+from fairtrial.runner.report.document import Document
+from fairtrial.runner.report.html import TEMPLATES, render
+from fairtrial.stats.intervals import Interval, Range, points_per_unit
+from fairtrial.stats.paired import Inference
 from fairtrial.stats.sequential import Reason
 
 FORMAT_VERSION = 1
+Advice = Literal["KEEP", "remove", "keep?"]
+Status = Literal["ok", "warning", "FAIL", "no data"]
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,13 @@ class Leaderboard:
 class VariantSummary:
     name: str
     simulated: bool
-    # Those with a verdict.
+    # `tasks` and `sessions` count those that were graded.
     tasks: int
     sessions: int
     excluded: int
     pass_rate: Interval | None
+    # None where every score is 1 for a pass and 0 for a failure.
+    score: Interval | None
     # The chance of passing all of `Report.k` trials.
     pass_k: Interval | None
     tokens_per_solved: Interval | None
@@ -60,24 +65,18 @@ class EarlyEnd:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Inference):
     variant: str
     baseline: str
     tasks: int
-    delta: Interval | None
     wins: int
     losses: int
     ties: int
-    p: float
-    p_holm: float
-    verdict: Verdict
-    # Why a difference that looks significant has no verdict.
-    note: str | None
     # The interval's low end if the variant's exclusions were failures, and the baseline's passes.
     worst_low: float | None
     tokens_change: Interval | None
     metrics: dict[str, Interval]
-    stopped: EarlyEnd | None
+    stopped: EarlyEnd | None = None
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ class Totals:
     saved: int
     tokens: int | None
     cost: float | None
-    # Spent besides, on attempts that were lost, retried or interrupted.
+    # Spent in addition, on attempts that were lost, retried or interrupted.
     lost_tokens: int
     lost_cost: float | None
 
@@ -121,7 +120,7 @@ class ApartCases:
 @dataclass(frozen=True)
 class GateCheck:
     variant: str
-    status: Literal["ok", "warning", "FAIL", "no data"]
+    status: Status
     note: str
     tasks: int = 0
     delta: Interval | None = None
@@ -129,7 +128,7 @@ class GateCheck:
 
 
 @dataclass(frozen=True)
-class Gate:
+class GateResult:
     against: str
     checks: list[GateCheck]
     notes: list[str]
@@ -140,15 +139,15 @@ class Gate:
 @dataclass(frozen=True)
 class GuardVerdict:
     guard: str
-    verdict: Literal["KEEP", "remove", "keep?"]
+    verdict: Advice
     note: str
-    # Of removing it.
+    # The effects of removing the guard.
     delta: Interval | None
     tokens_change: Interval | None
 
 
 @dataclass(frozen=True)
-class Profile:
+class GuardAdvice:
     model: str
     path: str
     guards: list[GuardVerdict]
@@ -165,6 +164,8 @@ class Report:
     k: int
     # Whether pass rates are weighted by each category's share of traffic.
     weighted: bool
+    # From 0 to 1, widened to take in any score that lies outside.
+    score_range: Range
     variants: list[VariantSummary]
     comparisons: list[Comparison]
     excluded: list[Exclusion]
@@ -176,8 +177,8 @@ class Report:
     leaks: dict[str, list[str]]
     apart: list[ApartCases]
     caveats: list[str] = field(default_factory=list)
-    gate: Gate | None = None
-    profile: Profile | None = None
+    gate: GateResult | None = None
+    profile: GuardAdvice | None = None
 
     @property
     def simulated(self) -> bool:
@@ -187,38 +188,35 @@ class Report:
     def exit_status(self) -> int:
         return self.gate.exit_status if self.gate else 0
 
+    @property
+    def measure(self) -> str:
+        """What the differences and verdicts are of."""
+        return "score" if any(variant.score for variant in self.variants) else "pass rate"
+
+    @property
+    def scale(self) -> int:
+        return points_per_unit(self.score_range)
+
     def text(self) -> str:
         """For a terminal 80 columns wide."""
-        from fairtrial.runner.report.document import as_text
-        from fairtrial.runner.report.layout import lay_out
-
-        return as_text(lay_out(self))
+        return self._document().text()
 
     def markdown(self) -> str:
-        from fairtrial.runner.report.document import as_markdown
-        from fairtrial.runner.report.layout import lay_out
-
-        return as_markdown(lay_out(self))
+        return self._document().markdown()
 
     def json(self) -> str:
         fields = {"format": FORMAT_VERSION, "simulated": self.simulated} | vars(self)
-        return json.dumps(_plain(fields), indent=1)
+        # JSON has no infinity, so the round trip turns each into null.
+        finite = json.loads(json.dumps(fields, default=vars), parse_constant=lambda _: None)
+        return json.dumps(finite, indent=1)
 
     def __repr__(self) -> str:
         return self.text()
 
     def _repr_html_(self) -> str:
-        from fairtrial.runner.report.html import TEMPLATES, render
+        return render(TEMPLATES / "notebook.html", document=self._document())
+
+    def _document(self) -> Document:
         from fairtrial.runner.report.layout import lay_out
 
-        return render(TEMPLATES / "notebook.html", document=lay_out(self))
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return _plain(vars(value)) if is_dataclass(value) else value
+        return lay_out(self)

@@ -7,21 +7,25 @@ from fairtrial.text import UNKNOWN
 
 
 def rate(interval: Interval | None) -> str:
-    if interval is None:
-        return UNKNOWN
-    return f"{interval.value:.1%} [{interval.low * 100:.1f}, {interval.high * 100:.1f}]"
+    return _with_ends(interval, ".1%", ".1f")
 
 
-def points(interval: Interval | None) -> str:
-    if interval is None:
-        return UNKNOWN
-    return f"{interval.value * 100:+z.1f} [{interval.low * 100:+.1f}, {interval.high * 100:+.1f}]"
+def points(interval: Interval | None, scale: int = 100) -> str:
+    return (
+        _with_ends(interval, "+z.1%", "+.1f").replace("%", "")
+        if scale == 100
+        else measure(interval, "+")
+    )
 
 
 def change(interval: Interval | None) -> str:
+    return _with_ends(interval, "+z.0%", "+.0f")
+
+
+def _with_ends(interval: Interval | None, value: str, end: str) -> str:
     if interval is None:
         return UNKNOWN
-    return f"{interval.value:+z.0%} [{interval.low * 100:+.0f}, {interval.high * 100:+.0f}]"
+    return f"{interval.value:{value}} [{interval.low * 100:{end}}, {interval.high * 100:{end}}]"
 
 
 def measure(interval: Interval | None, sign: str = "") -> str:

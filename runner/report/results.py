@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -14,7 +15,9 @@ from fairtrial.runner.report.sources import Source, read_source
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import Artifacts, Row, SessionKey
 from fairtrial.runner.store.stops import Stop
+from fairtrial.stats.scores import score_of
 from fairtrial.suites.task import CaseGroup
+from fairtrial.text import listed
 
 if TYPE_CHECKING:
     from fairtrial.runner.report.model import Report
@@ -31,34 +34,30 @@ def load(*paths: Path | str) -> "Results":
     if not paths:
         raise InputError("name a run's folder or a table of results")
     distinct = {Path(path).resolve(): Path(path) for path in paths}
-    return Results.of([read_source(path) for path in distinct.values()])
+    sources = [read_source(path) for path in distinct.values()]
+    names = _distinct_names(sources)
+    variants = tuple(dict.fromkeys(name for own in names for name in own.values()))
+    if len(variants) > MAX_VARIANTS:
+        raise InputError(f"{len(variants):,} variants; the limit is {MAX_VARIANTS:,}")
+    return Results(sources, names, variants)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
     sources: Sequence[Source]
-    # For each source, its variants' names here. One that is missing has been left out.
+    # For each source, what its variants are called here. Those not listed are left out.
     names: Sequence[dict[str, str]]
     # The baseline is first.
     variants: tuple[str, ...]
     # What `report` does by default, as the command that made these results asked.
     decisions: DecisionOptions = field(default_factory=DecisionOptions)
 
-    @staticmethod
-    def of(sources: Sequence[Source]) -> "Results":
-        names = _distinct_names(sources)
-        variants = tuple(dict.fromkeys(name for own in names for name in own.values()))
-        if len(variants) > MAX_VARIANTS:
-            raise InputError(f"{len(variants):,} variants; the limit is {MAX_VARIANTS:,}")
-        return Results(sources, names, variants)
-
     def only(self, variants: Iterable[str]) -> "Results":
         """These variants, the first being the baseline."""
         wanted = tuple(dict.fromkeys(variants))
         for name in wanted:
             if name not in self.variants:
-                known = ", ".join(self.variants[:20]) + ", ..." * (len(self.variants) > 20)
-                hint = suggestion(name, self.variants)
+                hint, known = suggestion(name, self.variants), listed(self.variants, 20)
                 raise InputError(f"no variant {name!r}{hint}; the results have {known}")
         names = [{old: new for old, new in own.items() if new in wanted} for own in self.names]
         return replace(self, names=names, variants=wanted) if wanted else self
@@ -89,17 +88,19 @@ class Results:
 
     def stored(self, key: SessionKey) -> tuple[RunFolder, SessionKey] | None:
         """The run that holds a session, and the session's key there."""
-        for source, names in zip(self.sources, self.names, strict=True):
+        for run, names in self.runs:
             for own, name in names.items():
-                if name == key.variant and source.run and key.task in source.run.manifest.tasks:
-                    return source.run, key._replace(variant=own)
+                if name == key.variant and key.task in run.manifest.tasks:
+                    return run, key._replace(variant=own)
         return None
 
-    def key(self, position: int) -> SessionKey:
-        return SessionKey(*(self.columns[name][position] for name in SessionKey._fields))
+    @cached_property
+    def keys(self) -> list[SessionKey]:
+        return list(map(SessionKey, *map(self.column, SessionKey._fields)))
 
     def row(self, position: int) -> Row:
-        return Row(**self.fields(position))
+        fields = self.fields(position)
+        return Row(**fields | {"score": score_of(fields["outcome"], fields.get("score"))})
 
     def fields(self, position: int) -> dict[str, Any]:
         columns = self.columns.items()
@@ -112,24 +113,27 @@ class Results:
     def columns(self) -> dict[str, list[Any]]:
         used = {name for source in self.sources for name in source.columns}
         merged: dict[str, list[Any]] = {name: [] for name in Row.model_fields if name in used}
-        for source, names in zip(self.sources, self.names, strict=True):
+        for source, names in self._named:
             variants = [names.get(variant) for variant in source.columns["variant"]]
             own = source.columns | {"variant": variants}
             for name, column in merged.items():
-                values = own.get(name) or [None] * len(variants)
-                column += (
-                    values
-                    if len(names) == len(source.planned)
-                    else [value for value, kept in zip(values, variants, strict=True) if kept]
-                )
+                column += compress(own.get(name) or repeat(None), variants)
+        given = zip(merged["outcome"], merged.pop("score", ()), strict=False)
+        scores = [(outcome, score_of(outcome, score)) for outcome, score in given]
+        # The column is kept only if it says more than the outcomes do.
+        if any(score != score_of(outcome, None) for outcome, score in set(scores)):
+            merged["score"] = [score for _, score in scores]
         return merged
+
+    @property
+    def scored(self) -> bool:
+        """Whether any score is other than 1 for a pass and 0 for a failure."""
+        return "score" in self.columns
 
     @cached_property
     def planned(self) -> Counter[str]:
-        planned: Counter[str] = Counter()
-        for source, names in zip(self.sources, self.names, strict=True):
-            planned.update({name: source.planned[own] for own, name in names.items()})
-        return planned
+        each = (Counter({names[v]: s.planned[v] for v in names}) for s, names in self._named)
+        return sum(each, Counter())
 
     @cached_property
     def groups(self) -> dict[str, CaseGroup]:
@@ -139,25 +143,36 @@ class Results:
     def stops(self) -> dict[str, Stop]:
         return {
             names[own]: stop.model_copy(update={"baseline": names.get(stop.baseline, "")})
-            for source, names in zip(self.sources, self.names, strict=True)
+            for source, names in self._named
             for own, stop in source.stops.items()
             if own in names
         }
 
+    def last_look(self, variant: str) -> Stop | None:
+        """Where `--stop-early` ended a variant. A baseline ends with its last comparison."""
+        for source, names in self._named if variant not in self.stops else ():
+            if 0 < len(source.stops) == len(source.planned) - 1 and variant in names.values():
+                return max(source.stops.values(), key=lambda stop: stop.sessions)
+        return self.stops.get(variant)
+
     @cached_property
     def benchmark_sizes(self) -> dict[str, int]:
         return {
-            names[own]: size
-            for source, names in zip(self.sources, self.names, strict=True)
-            for own, size in source.benchmark_sizes.items()
-            if own in names
+            n[v]: size for s, n in self._named for v, size in s.benchmark_sizes.items() if v in n
         }
 
     @property
+    def simulated(self) -> set[str]:
+        return {n[v] for run, n in self.runs for v in n if run.manifest.variants[v].simulated}
+
+    @property
     def runs(self) -> list[tuple[RunFolder, dict[str, str]]]:
-        """The runs in use, each with its variants' names here."""
-        pairs = zip(self.sources, self.names, strict=True)
-        return [(source.run, names) for source, names in pairs if source.run and names]
+        """The runs in use, each with what its variants are called here."""
+        return [(source.run, names) for source, names in self._named if source.run and names]
+
+    @property
+    def _named(self) -> Iterable[tuple[Source, dict[str, str]]]:
+        return zip(self.sources, self.names, strict=True)
 
     def __len__(self) -> int:
         return len(self.columns["task"])

@@ -2,20 +2,15 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from fairtrial.errors import InputError, suggestion
 from fairtrial.runner.report import phrases
 from fairtrial.runner.report.document import one_line
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.store.rows import Artifacts, Row, SessionKey
+from fairtrial.stats.scores import score_of
 from fairtrial.text import clipped, dollars
-
-
-class Step(NamedTuple):
-    kind: str
-    title: str
-    body: str
 
 
 def session_name(key: SessionKey) -> str:
@@ -23,7 +18,7 @@ def session_name(key: SessionKey) -> str:
 
 
 def find_session(results: Results, name: str) -> Row:
-    names = [session_name(key) for key in _keys(results)]
+    names = [session_name(key) for key in results.keys]
     if name not in names:
         hint = suggestion(name, [known for known in names if known[:3] == name[:3]][:2000])
         raise InputError(f"no session {name!r}{hint}; a session is named TASK/VARIANT/TRIAL")
@@ -36,7 +31,7 @@ def list_sessions(results: Results, tasks: Sequence[str] = (), outcome: str | No
         raise InputError(f"--task: no session of {task!r}{suggestion(task, known)}")
     wanted = set(tasks) or known
     columns = map(results.column, ("outcome", "reason", "stop"))
-    sessions = sorted(zip(_keys(results), *columns, strict=True))
+    sessions = sorted(zip(results.keys, *columns, strict=True))
     rows = [
         (session_name(key), ended, reason or stop or "")
         for key, ended, reason, stop in sessions
@@ -54,8 +49,8 @@ def describe_session(row: Row, artifacts: Artifacts) -> str:
     lines = [f"{session_name(row.key)}: {row.outcome}"]
     lines += [f"  {name}: {text}" for name, text in facts(vars(row))]
     trace = [
-        "\n    ".join([f"[{step.kind}] {step.title}".rstrip(), *step.body.splitlines()])
-        for step in steps(artifacts.trace)
+        "\n    ".join([f"[{kind}] {title}".rstrip(), *body.splitlines()])
+        for kind, title, body in steps(artifacts.trace)
     ]
     for title, text in {
         "trace": "\n".join(trace),
@@ -68,8 +63,10 @@ def describe_session(row: Row, artifacts: Artifacts) -> str:
 
 def facts(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """What a row holds besides its key and outcome, as labels and text."""
+    if (score := row.get("score")) not in (None, score_of(row["outcome"], None)):
+        yield "score", f"{score:g}"
     for name, value in row.items():
-        if value and name not in (*SessionKey._fields, "outcome", "task_hash"):
+        if value and name not in (*SessionKey._fields, "outcome", "task_hash", "score"):
             if isinstance(value, dict):
                 value = [f"{key}: {item}" for key, item in value.items()]
             elif isinstance(value, bool):
@@ -80,7 +77,8 @@ def facts(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield name.replace("_", " "), text
 
 
-def steps(trace: Sequence[dict[str, Any]]) -> Iterator[Step]:
+def steps(trace: Sequence[dict[str, Any]]) -> Iterator[tuple[str, str, str]]:
+    """Each event's kind, title and body."""
     for event in trace:
         kind, body = str(event.get("kind")), str(event.get("text") or event.get("output") or "")
         title = str(event.get("name") or event.get("stop") or "")
@@ -90,7 +88,7 @@ def steps(trace: Sequence[dict[str, Any]]) -> Iterator[Step]:
         elif kind == "model":
             calls = event.get("calls") or []
             title = f"calls {', '.join(str(call.get('name')) for call in calls)}" if calls else ""
-        yield Step(kind, title, body)
+        yield kind, title, body
 
 
 def _call(event: dict[str, Any]) -> str:
@@ -98,7 +96,3 @@ def _call(event: dict[str, Any]) -> str:
     if event.get("name") == "shell" and isinstance(arguments, dict) and "command" in arguments:
         return f"$ {arguments['command']}"
     return f"{event.get('name')} {json.dumps(arguments, ensure_ascii=False)}"
-
-
-def _keys(results: Results) -> Iterator[SessionKey]:
-    return map(SessionKey, *map(results.column, SessionKey._fields))

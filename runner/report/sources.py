@@ -18,6 +18,8 @@ from fairtrial.runner.store.rows import Row
 from fairtrial.runner.store.stops import Stop
 from fairtrial.suites.task import CaseGroup
 
+_HARNESS_FAULT = "the harness's fault"
+
 
 @dataclass(frozen=True)
 class Source:
@@ -45,7 +47,7 @@ class OfficialReport(BaseModel):
 
 def read_source(path: Path) -> Source:
     if path.is_dir() or path.name == MANIFEST:
-        return run_source(RunFolder(path if path.is_dir() else path.parent))
+        return _run_source(RunFolder(path if path.is_dir() else path.parent))
     records = read_records(path, ("variant", "task"))
     first = next(records, None)
     if first is None:
@@ -66,22 +68,18 @@ def read_source(path: Path) -> Source:
     )
 
 
-def run_source(run: RunFolder) -> Source:
+def _run_source(run: RunFolder) -> Source:
     manifest = run.manifest
     only = manifest.only_sessions
     planned = {
         variant: len(manifest.tasks if only is None else only.get(variant, ())) * manifest.trials
         for variant in sorted(manifest.variants, key=lambda name: name != manifest.baseline)
     }
-    rows = [
-        row
-        for row in run.rows
-        if row.variant in planned and row.task in manifest.tasks and row.trial <= manifest.trials
-    ]
+    rows = [row for row in run.rows if row.variant in planned and row.task in manifest.tasks]
     where = f"{run.path / MANIFEST}: stopped"
     return Source(
         run.path,
-        _columns(rows),
+        _columns(row for row in rows if row.trial <= manifest.trials),
         planned,
         groups={name: task.group for name, task in manifest.tasks.items() if task.group},
         stops={name: Record(where, stop).parse(Stop) for name, stop in manifest.stopped.items()},
@@ -94,28 +92,23 @@ def _official_source(path: Path, record: Record) -> Source:
     report = record.parse(OfficialReport)
     if both := set(report.resolved_ids) & set(report.unresolved_ids):
         raise InputError(f"{record.where}: {min(both)} is both resolved and unresolved")
-    # Its errors mix broken images with patches that do not apply, so they count against the
-    # variant wherever a verdict depends on them. Later kinds win over earlier ones.
+    # `error_ids` mix broken images with patches that do not apply, so they count against the
+    # variant wherever a verdict depends on them. A task in two lists takes the later one's.
+    excluded = {"outcome": "excluded", "stage": "harness"}
     kinds: list[tuple[list[str], dict[str, Any]]] = [
         (report.unresolved_ids, {"outcome": "fail"}),
-        (report.error_ids, _harness_exclusion("patch", "the harness gave no verdict")),
-        (report.infra_failure_ids, _harness_exclusion("session", "the harness's fault")),
+        (report.error_ids, excluded | {"scope": "patch", "reason": "the harness gave no verdict"}),
+        (report.infra_failure_ids, excluded | {"scope": "session", "reason": _HARNESS_FAULT}),
         (report.empty_patch_ids, {"outcome": "fail", "reason": "empty patch"}),
         (report.resolved_ids, {"outcome": "pass"}),
     ]
-    rows = {}
+    name, rows = path.stem, {}
     for tasks, fields in kinds:
         for task in tasks:
             reason = report.failure_reasons.get(task, fields.get("reason"))
-            rows[task] = Row(task=task, variant=path.stem, trial=1, **fields | {"reason": reason})
+            rows[task] = Row(task=task, variant=name, trial=1, **fields | {"reason": reason})
     size = max(len(rows), report.total_instances or 0)
-    return Source(
-        path, _columns(rows.values()), {path.stem: len(rows)}, benchmark_sizes={path.stem: size}
-    )
-
-
-def _harness_exclusion(scope: str, reason: str) -> dict[str, str]:
-    return {"outcome": "excluded", "stage": "harness", "scope": scope, "reason": reason}
+    return Source(path, _columns(rows.values()), {name: len(rows)}, benchmark_sizes={name: size})
 
 
 def _columns(rows: Iterable[Row]) -> Columns:

@@ -1,87 +1,75 @@
 """One variant's figures."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from fairtrial.runner.report.model import Leaderboard, VariantSummary
 from fairtrial.runner.report.sample import Mask, Sample
-from fairtrial.stats.cost import cost_per_solved, pareto_front
-from fairtrial.stats.intervals import (
-    RATE,
-    Floats,
-    Integers,
-    Interval,
-    all_pass_chance,
-    padded,
-    student_interval,
-)
+from fairtrial.stats.cost import cost_change, cost_per_solved, pareto_front
+from fairtrial.stats.intervals import RATE, UNBOUNDED, Interval, estimate
 from fairtrial.stats.paired import Method
 
 _ANSWERS = {True: "yes", False: "no", None: "none"}
 
 
-def summarise(
-    name: str, sample: Sample, method: Method, k: int, unflagged: Mask | None
-) -> VariantSummary:
-    graded, whole = sample.graded, sample.arrays.sample(name)
-    counts = graded.counts(graded.tasks)
-    enough = counts.graded >= k
-    all_pass = all_pass_chance(counts.passed[enough], counts.graded[enough], k)
-    fired: Counter[str] = Counter()
-    for guards in graded.values("guards"):
-        fired.update(guards)
-    judges: dict[str, Counter[str]] = {}
-    for answers in whole.values("judges"):
-        for judge, answer in (answers or {}).items():
-            judges.setdefault(judge, Counter())[_ANSWERS[answer]] += 1
-    metrics = {metric: sample.metric(metric).values for metric in sorted(graded.keys("metrics"))}
+def summarise(name: str, sample: Sample, method: Method, k: int, flagged: Mask) -> VariantSummary:
+    graded, whole, results = sample.graded, sample.arrays.sample(name), sample.arrays.results
+    fired = {guard: graded.numbers(f"guards.{guard}") for guard in sorted(graded.keys("guards"))}
+    unflagged = ~flagged[graded.positions] & flagged.any()
+    judges: dict[str, Counter[str]] = defaultdict(Counter)
+    for judge, answer in (item for own in whole.values("judges") for item in own.items()):
+        judges[judge][_ANSWERS[answer]] += 1
+    metrics = {metric: sample.means(f"metrics.{metric}") for metric in graded.keys("metrics")}
     return VariantSummary(
         name=name,
-        simulated=_simulated(name, whole),
+        simulated=any(whole.values("simulated")) or name in results.simulated,
         tasks=len(graded.tasks),
         sessions=len(graded),
         excluded=len(sample) - len(graded),
-        pass_rate=_pass_rate(graded, method),
-        pass_k=_rate(all_pass, graded.tasks[enough], graded, method),
+        pass_rate=_mean_of("passed", graded, method),
+        score=_mean_of("score", graded, method) if results.scored else None,
+        pass_k=_all_pass_rate(graded, k, method),
         tokens_per_solved=_per_solved(sample, "tokens"),
         dollars_per_solved=_per_solved(sample, "cost"),
         sessions_without_tokens=int(np.isnan(graded.numbers("tokens")).sum()),
         cached_share=_cached_share(graded),
-        steps=_mean(sample.spending("steps").values),
-        seconds=_mean(sample.spending("seconds").values),
-        guards={guard: fired[guard] / len(graded) for guard in sorted(fired)},
-        metrics={name: student_interval(means) for name, means in metrics.items() if len(means)},
-        endings=dict(Counter(filter(None, whole.values("stop"))).most_common()),
+        steps=_usual(sample, "steps"),
+        seconds=_usual(sample, "seconds"),
+        guards={guard: float(np.nansum(times)) / len(graded) for guard, times in fired.items()},
+        metrics={m: estimate(metrics[m]).interval() for m in sorted(metrics) if len(metrics[m])},
+        endings=dict(Counter(whole.values("stop")).most_common()),
         flags=dict(whole.keys("flags").most_common()),
         judges={judge: dict(answers) for judge, answers in sorted(judges.items())},
-        pass_rate_unflagged=(
-            None if unflagged is None else _pass_rate(graded.within(unflagged), method)
-        ),
-        leaderboard=_leaderboard(whole, sample.arrays.results.benchmark_sizes.get(name)),
+        pass_rate_unflagged=_mean_of("passed", graded.where(unflagged), method),
+        leaderboard=_leaderboard(whole, results.benchmark_sizes.get(name)),
     )
+
+
+def tokens_change(sample: Sample, baseline: Sample) -> Interval | None:
+    sides = sample.having("tokens").aligned(baseline.having("tokens"))
+    return cost_change(*(side.means(column) for side in sides for column in ("tokens", "passed")))
 
 
 def priced_in_dollars(variants: list[VariantSummary]) -> bool:
     """Dollars compare different models fairly, so they are the cost wherever all have them."""
-    costed = [variant for variant in variants if variant.tokens_per_solved]
-    return all(variant.dollars_per_solved for variant in costed) and any(
-        variant.dollars_per_solved and variant.dollars_per_solved.value for variant in variants
-    )
+    prices = [variant.dollars_per_solved for variant in variants if variant.tokens_per_solved]
+    return all(prices) and any(price and price.value for price in prices)
 
 
 def cost_points(variants: list[VariantSummary]) -> dict[str, tuple[float, float]]:
-    """Each variant's pass rate and cost of a solved task, where it has both."""
+    """Each variant's pass rate, or score, and cost of a solved task, where it has both."""
     dollars = priced_in_dollars(variants)
     return {
-        variant.name: (variant.pass_rate.value, cost.value)
+        variant.name: (quality.value, cost.value)
         for variant in variants
         if (cost := variant.dollars_per_solved if dollars else variant.tokens_per_solved)
         # `gold` calls no model, and would push every real variant off the front.
         and variant.tokens_per_solved
         and variant.tokens_per_solved.value
-        and variant.pass_rate
+        and (quality := variant.score or variant.pass_rate)
     }
 
 
@@ -92,35 +80,22 @@ def with_pareto_marks(variants: list[VariantSummary]) -> list[VariantSummary]:
     return [replace(variant, pareto=front.get(variant.name)) for variant in variants]
 
 
-def _simulated(name: str, sample: Sample) -> bool:
-    return any(sample.values("simulated")) or any(
-        run.manifest.variants[own].simulated
-        for run, names in sample.arrays.results.runs
-        for own in names
-        if names[own] == name
-    )
+def _mean_of(column: str, graded: Sample, method: Method) -> Interval | None:
+    scores = graded.scores(column)
+    ends = RATE if column == "passed" or scores.range == RATE else UNBOUNDED
+    return method.interval(scores.means, ends, scores.weights)
 
 
-def _pass_rate(graded: Sample, method: Method) -> Interval | None:
-    counts = graded.counts(graded.tasks)
-    return _rate(counts.passed / counts.graded, graded.tasks, graded, method)
-
-
-def _rate(values: Floats, tasks: Integers, sample: Sample, method: Method) -> Interval | None:
-    if not len(values):
-        return None
-    if groups := sample.arrays.results.groups:
-        own = [groups.get(sample.arrays.task_names[task]) for task in tasks]
-        sizes = Counter(group.category for group in own if group)
-        weights = np.array([group.share / sizes[group.category] for group in own if group])
-        if len(weights) == len(values) and weights.any():
-            return padded(values, RATE, weights).interval()
-    return method.interval(values, RATE)
+def _all_pass_rate(graded: Sample, k: int, method: Method) -> Interval | None:
+    """The chance that `k` of a task's trials, picked at random, all passed."""
+    counts = graded.scores().counts
+    passes = graded.where(np.repeat(counts >= k, counts)).scores("passed")
+    chances = special.comb(passes.sums, k) / special.comb(passes.counts, k)
+    return method.interval(chances.astype(float), RATE, passes.weights)
 
 
 def _per_solved(sample: Sample, column: str) -> Interval | None:
-    spent = sample.spending(column)
-    return cost_per_solved(spent.values, spent.solved)
+    return cost_per_solved(sample.means(column), sample.having(column).means("passed"))
 
 
 def _cached_share(graded: Sample) -> float | None:
@@ -131,14 +106,13 @@ def _cached_share(graded: Sample) -> float | None:
     return float(cached[known].sum() / prompt[known].sum()) if cached[known].any() else None
 
 
-def _mean(values: Floats) -> float | None:
-    return float(values.mean()) if len(values) else None
+def _usual(sample: Sample, column: str) -> float | None:
+    return float(means.mean()) if len(means := sample.means(column)) else None
 
 
 def _leaderboard(sample: Sample, instances: int | None) -> Leaderboard | None:
-    # More tasks than that are not one benchmark's, as when runs on two of them are pooled.
+    # Pooled runs on two benchmarks can have more tasks than either benchmark has.
     if not instances or len(sample.tasks) > instances:
         return None
-    counts = sample.counts(sample.tasks).counting_exclusions(as_passes=False)
-    resolved = float((counts.passed / counts.graded).sum())
+    resolved = float(sample.scores("passed").with_exclusions_as(0).means.sum())
     return Leaderboard(resolved, instances, resolved / instances)

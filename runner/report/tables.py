@@ -1,8 +1,9 @@
-"""Validates a table of results into columns, which hold a million rows where Rows would not."""
+"""Validates a table of results into columns, which take far less memory than Rows."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -24,15 +25,8 @@ MAX_NUMBER = 10**15
 FORMULA = re.compile(r"(^|(?<=[;\t\n]))(?=['\"]*\s*[=+\-@])")
 _GUARD = re.compile(r"(^|(?<=[;\t\n]))'(?=['\"]*\s*[=+\-@])")
 
-_OUTCOMES = {
-    spelling: outcome
-    for outcome, spellings in {
-        "pass": "pass passed resolved true t yes y 1 1.0 1,0 1.00",
-        "fail": "fail failed unresolved false f no n 0 0.0 0,0 0.00",
-        "excluded": "excluded",
-    }.items()
-    for spelling in spellings.split()
-}
+_PASSES = {"pass", "passed", "resolved", "true", "t", "yes", "y", "1", "1.0", "1,0", "1.00"}
+_FAILURES = {"fail", "failed", "unresolved", "false", "f", "no", "n", "0", "0.0", "0,0", "0.00"}
 _NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,'\s])\d{3}(\1\d{3})*([.,]\d+)?")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -51,49 +45,44 @@ _NESTED: dict[str, Any] = {
 
 def read_table(records: Iterable[Record]) -> tuple[Columns, tuple[str, ...]]:
     """The columns that fairtrial knows, all of one length, and the names of the others."""
-    columns: Columns = {name: [] for name in (*_KEY, "outcome", "passed")}
-    parsers = _parsers()
-    readers: dict[str, tuple[list[Any], Parser] | None] = {}
-    tasks, variants, trials, outcomes, passes = columns.values()
-    seen = set()
-    for count, record in enumerate(records):
+    columns: Columns = defaultdict(list)
+    parsers, seen = _parsers(), set()
+    names: dict[str, str | None] = {}
+    for index, record in enumerate(records):
+        row: dict[str, Any] = {}
         for key, value in record.fields.items():
-            if key not in readers:
-                name = _known_name(key, record, parsers)
-                readers[key] = (columns.setdefault(name, []), parsers[name]) if name else None
-            if reader := readers[key]:
-                column, parse = reader
+            if key not in names:
+                names[key] = _known_name(key, record, parsers)
+            if name := names[key]:
                 try:
-                    if len(column) != count:
-                        if len(column) > count:
-                            raise ValueError("given twice")
-                        column += [None] * (count - len(column))
-                    column.append(parse(value))
+                    if name in row:
+                        raise ValueError("given twice")
+                    row[name] = parsers[name](value)
                 except (ValueError, TypeError) as error:
                     raise InputError(f"{record.where}: {key}: {_why(error, value)}") from None
-        for name in _KEY:
-            if len(columns[name]) == count or columns[name][-1] is None:
-                raise InputError(f"{record.where}: {name}: missing")
-        _settle_outcome(record, outcomes, passes, count)
-        seen.add((tasks[-1], variants[-1], trials[-1]))
-        if len(seen) == count:
-            raise InputError(
-                f"{record.where}: a second row for task {tasks[-1]}, variant {variants[-1]}, "
-                f"trial {trials[-1]}"
-            )
-    del columns["passed"]
-    for column in columns.values():
-        column += [None] * (len(tasks) - len(column))
-    return columns, tuple(key for key, reader in readers.items() if not reader)
+        if None in (session := tuple(map(row.get, _KEY))):
+            raise InputError(f"{record.where}: {_KEY[session.index(None)]}: missing")
+        row["outcome"] = _settled_outcome(record, row.pop("passed", None), row)
+        if session in seen:
+            which = "task {}, variant {}, trial {}".format(*session)
+            raise InputError(f"{record.where}: a second row for {which}")
+        seen.add(session)
+        for name, value in row.items():
+            if len(column := columns[name]) < index:
+                column += [None] * (index - len(column))
+            column.append(value)
+    padded = {name: own + [None] * (len(seen) - len(own)) for name, own in columns.items()}
+    return padded, tuple(key for key, name in names.items() if not name)
 
 
-def _settle_outcome(record: Record, outcomes: list[Any], passes: list[Any], count: int) -> None:
-    if len(outcomes) == count:
-        if len(passes) <= count:
-            raise InputError(f"{record.where}: outcome: missing, and so is `passed`")
-        outcomes.append(passes[count])
-    elif len(passes) > count and passes[count] not in (outcomes[count], "excluded"):
-        raise InputError(f"{record.where}: `passed` and `outcome` disagree")
+def _settled_outcome(record: Record, passed: str | None, row: dict[str, Any]) -> str:
+    if outcome := row.get("outcome", passed):
+        if passed not in (outcome, "excluded", None):
+            raise InputError(f"{record.where}: `passed` and `outcome` disagree")
+        return str(outcome)
+    if "score" not in row:
+        raise InputError(f"{record.where}: outcome: missing, and so are `passed` and `score`")
+    return "excluded" if row["score"] is None else "pass" if row["score"] >= 1 else "fail"
 
 
 def _known_name(key: str, record: Record, known: dict[str, Parser]) -> str | None:
@@ -107,32 +96,33 @@ def _known_name(key: str, record: Record, known: dict[str, Parser]) -> str | Non
 def _why(error: Exception, value: Any) -> str:
     if isinstance(error, ValidationError):
         return f"{error.errors()[0]['msg']}, not {value!r:.80}"
-    # The caches refuse what cannot be hashed.
+    # The parsers' caches raise TypeError for a list or a mapping.
     return "expected a single value" if isinstance(error, TypeError) else str(error)
 
 
 def _parsers() -> dict[str, Parser]:
-    scalars: dict[str, Parser] = dict.fromkeys(("task", "variant"), _name)
-    scalars |= dict.fromkeys(("outcome", "passed"), _outcome)
-    for name, field in Row.model_fields.items():
-        if field.annotation in (int, int | None):
-            scalars[name] = _number(int)
-        elif field.annotation == float | None:
-            scalars[name] = _number(float)
-        elif name not in scalars and name not in _NESTED:
-            scalars[name] = _plain(field.annotation)
-    scalars["benchmark_size"] = scalars["planned"] = _number(int)
+    numbers: dict[Any, Parser] = {
+        int: _number(int),
+        int | None: _number(int),
+        float | None: _number(float),
+    }
+    kinds: dict[str, Any] = {name: field.annotation for name, field in Row.model_fields.items()}
+    scalars = {
+        name: numbers.get(kind) or partial(_plain, TypeAdapter(kind))
+        for name, kind in kinds.items()
+        if name not in _NESTED
+    }
+    scalars |= {"task": _name, "variant": _name, "outcome": _outcome, "passed": _outcome}
+    scalars |= {"benchmark_size": numbers[int], "planned": numbers[int]}
+    scalars["score"] = _number(float, least=-MAX_NUMBER)
     # The caches also make equal values share their memory.
     cached = {name: lru_cache(2**16, typed=True)(parse) for name, parse in scalars.items()}
-    return cached | {name: _nested(kind) for name, kind in _NESTED.items()} | {"notes": _notes}
-
-
-def _unquoted(text: str) -> str:
-    return _GUARD.sub("", text)
+    nested = {name: partial(_nested, TypeAdapter(kind)) for name, kind in _NESTED.items()}
+    return {**cached, **nested, "notes": _notes}
 
 
 def _name(value: Any) -> str | None:
-    name = "" if value is None else _unquoted(str(value).strip())
+    name = "" if value is None else _GUARD.sub("", str(value).strip())
     if len(name) > MAX_NAME_LENGTH:
         raise ValueError(f"a name has at most {MAX_NAME_LENGTH} characters")
     return name or None
@@ -140,15 +130,13 @@ def _name(value: Any) -> str | None:
 
 def _outcome(value: Any) -> str:
     text = str(value).strip().casefold()
-    if text not in _OUTCOMES and text not in _NO_VALUE:
-        raise ValueError(
-            f"expected pass or 1, fail or 0, or excluded or nothing, not {value!r:.80}"
-        )
-    return _OUTCOMES.get(text, "excluded")
+    if text in {*_PASSES, *_FAILURES, *_NO_VALUE, "excluded"}:
+        return "pass" if text in _PASSES else "fail" if text in _FAILURES else "excluded"
+    raise ValueError(f"expected pass or 1, fail or 0, or excluded or nothing, not {value!r:.80}")
 
 
-def _number(kind: Any) -> Parser:
-    validate = TypeAdapter(Annotated[kind, Field(ge=0, le=MAX_NUMBER)]).validator.validate_python
+def _number(kind: Any, least: int = 0) -> Parser:
+    validate = TypeAdapter(Annotated[kind, Field(ge=least, le=MAX_NUMBER)]).validate_python
 
     def parse(value: Any) -> Any:
         if isinstance(value, str) and not value.isdigit():
@@ -166,30 +154,19 @@ def _number(kind: Any) -> Parser:
     return parse
 
 
-def _plain(kind: Any) -> Parser:
-    validate = TypeAdapter(kind).validate_python
-
-    def parse(value: Any) -> Any:
-        if value in (None, ""):
-            return None
-        return validate(_unquoted(value) if isinstance(value, str) else value)
-
-    return parse
+def _plain(adapter: TypeAdapter[Any], value: Any) -> Any:
+    value = _GUARD.sub("", value) if isinstance(value, str) else value
+    return None if value in (None, "") else adapter.validate_python(value)
 
 
-def _nested(kind: Any) -> Parser:
+def _nested(adapter: TypeAdapter[Any], value: Any) -> Any:
     """A value with parts, which a CSV cell holds as JSON."""
-    adapter = TypeAdapter(kind)
-
-    def parse(value: Any) -> Any:
-        validate = adapter.validate_json if isinstance(value, str) else adapter.validate_python
-        return validate(value) if value else None
-
-    return parse
+    validate = adapter.validate_json if isinstance(value, str) else adapter.validate_python
+    return validate(value) if value else None
 
 
 def _notes(value: Any) -> tuple[str, ...] | None:
-    """Ours are a list. In a table of the user's own, a column of this name is free text."""
+    """In an export, notes are a list. In a user's own table they are free text."""
     if isinstance(value, str) and re.fullmatch(r'\[".*"\]', value):
         value = from_json(value)
     return tuple(map(str, value if isinstance(value, list) else [value])) if value else None

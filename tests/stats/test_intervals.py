@@ -4,7 +4,7 @@ import simulation
 from pytest import approx
 
 from fairtrial.stats.cost import cost_change, cost_per_solved, pareto_front
-from fairtrial.stats.intervals import DIFFERENCE, RATE, all_pass_chance, padded, student_interval
+from fairtrial.stats.intervals import DIFFERENCE, RATE, estimate
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from fairtrial.stats.intervals import DIFFERENCE, RATE, all_pass_chance, padded,
     ],
 )
 def test_known_intervals(values, ends, expected):
-    found = padded(np.array(values, dtype=float), ends).interval()
+    found = estimate(np.array(values, dtype=float), ends).interval()
     assert (found.value, found.low, found.high) == approx(expected, abs=5e-4)
 
 
@@ -29,18 +29,13 @@ def test_intervals_cover_the_truth(tasks, world):
 def test_a_weighted_interval_covers_the_rate_over_traffic():
     rng = np.random.default_rng(2)
     rates, weights = np.repeat([0.9, 0.3], [5, 25]), np.repeat([0.7 / 5, 0.3 / 25], [5, 25])
-    found = [padded(1.0 * (rng.random(30) < rates), RATE, weights).interval() for _ in range(600)]
+    found = [estimate(1.0 * (rng.random(30) < rates), RATE, weights).interval() for _ in range(600)]
     assert np.mean([one.low <= 0.72 <= one.high for one in found]) >= 0.92
     assert np.mean([one.value for one in found]) == approx(0.72, abs=0.015)
 
 
-def test_the_chance_of_passing_every_draw():
-    chance = all_pass_chance(np.array([5, 4, 3, 2]), np.array([5, 5, 5, 5]), 3)
-    assert chance == approx([1, 0.4, 0.1, 0])
-
-
 def test_students_interval():
-    found = student_interval(np.array([1.0, 2.0, 3.0]))
+    found = estimate(np.array([1.0, 2.0, 3.0])).interval()
     assert (found.low, found.high) == approx((-0.484, 4.484), abs=1e-3)
 
 

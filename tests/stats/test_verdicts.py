@@ -6,7 +6,8 @@ import simulation
 from pytest import approx
 
 from fairtrial.stats.boundaries import boundaries
-from fairtrial.stats.paired import Counts, Method, Pair, compare
+from fairtrial.stats.paired import Method, Pair, compare
+from fairtrial.stats.scores import Scores
 from fairtrial.stats.sequential import Monitor
 from fairtrial.stats.significance import MAX_EXACT_TASKS, holm, sign_flip_test, sign_test
 
@@ -83,14 +84,12 @@ def test_boundaries_keep_the_error_however_soon_it_is_spent():
 
 def test_exclusions_cannot_buy_a_verdict():
     ones = np.ones(40, dtype=int)
-    baseline = Counts(ones, 2 * ones, 0 * ones)
-    dodger = Pair(Counts(ones, ones, ones), baseline)
-    honest = Pair(Counts(2 * ones, 2 * ones, np.eye(40, dtype=int)[0]), baseline)
+    baseline = Scores(ones, ones, 2 * ones, 0 * ones)
+    dodger = Pair(Scores(ones, ones, ones, ones), baseline)
+    honest = Pair(Scores(2 * ones, 2 * ones, 2 * ones, np.eye(40, dtype=int)[0]), baseline)
     found = compare([dodger, honest], Method())
-    assert [(f.verdict, f.withheld) for f in found] == [
-        ("inconclusive", "better"),
-        ("better", None),
-    ]
-    monitor = Monitor(tasks=40, trials=2, comparisons=2, margin=0.05)
+    assert [f.verdict for f in found] == ["inconclusive", "better"]
+    assert "it looks better" in found[0].note
+    monitor = Monitor(tasks=40, trials=2, comparisons=2, margin=5)
     decided = monitor.decide(len(monitor.looks) - 1, {"dodger": dodger, "honest": honest})
     assert (decided["dodger"].reason, decided["honest"].reason) == ("inconclusive", "better")

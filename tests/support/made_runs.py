@@ -6,19 +6,25 @@ from fairtrial.runner.store import folder
 from fairtrial.runner.store.manifest import Manifest
 from fairtrial.runner.store.rows import Row
 
-OUTCOMES = {"p": "pass", "f": "fail", "x": "excluded"}
+OUTCOMES = {
+    "p": {"outcome": "pass", "score": 1},
+    "f": {"outcome": "fail", "score": 0},
+    "x": {"outcome": "excluded", "score": None},
+}
 
 
 def rows_of(variant, tasks, **fields):
     """`tasks` has a word per task and a letter per trial: "ppf fxf" is two tasks."""
     return [
-        Row(task=f"t{task:03}", variant=variant, trial=trial, outcome=OUTCOMES[letter], **fields)
+        Row(task=f"t{task:03}", variant=variant, trial=trial, **OUTCOMES[letter] | fields)
         for task, letters in enumerate(tasks.split())
         for trial, letter in enumerate(letters, 1)
     ]
 
 
 def changed(rows, where, **fields):
+    if "outcome" in fields:
+        fields = OUTCOMES[fields["outcome"][0].replace("e", "x")] | fields
     return [row.model_copy(update=fields) if where(row) else row for row in rows]
 
 

@@ -5,8 +5,9 @@ Outcomes are boolean arrays of variant x trial x task. Variant 0 is the baseline
 
 import numpy as np
 
-from fairtrial.stats.intervals import DIFFERENCE, RATE, padded
-from fairtrial.stats.paired import Counts, Method, Pair, compare
+from fairtrial.stats.intervals import DIFFERENCE, RATE, estimate
+from fairtrial.stats.paired import Method, Pair, compare
+from fairtrial.stats.scores import Scores
 from fairtrial.stats.sequential import Monitor
 
 
@@ -34,7 +35,7 @@ def _shifted(rates, rate, gain):
 
 
 def default_interval(values, ends):
-    return padded(values, ends).interval()
+    return estimate(values, ends).interval()
 
 
 def coverage(rng, tasks, trials, rate, gain, runs, interval=default_interval):
@@ -52,7 +53,7 @@ def pairs(passed, sessions=None):
     _, trials, tasks = passed.shape
     ran = (np.arange(trials * tasks) < (sessions or trials * tasks)).reshape(trials, tasks)
     graded = ran.sum(axis=0)
-    base, *others = (Counts(own, graded, graded * 0) for own in (passed & ran).sum(axis=1))
+    base, *others = (Scores(own, own, graded, graded * 0) for own in (passed & ran).sum(axis=1))
     return [Pair(other, base) for other in others]
 
 
@@ -63,7 +64,7 @@ def verdicts(passed):
 def stop_early(passed, **options):
     """Why each comparison ended, and the share of all sessions that were run."""
     variants, trials, tasks = passed.shape
-    monitor = Monitor(tasks, trials, variants - 1, margin=0.05, **options)
+    monitor = Monitor(tasks, trials, variants - 1, margin=5, **options)
     ended = {}
     for look, sessions in enumerate(monitor.looks):
         left = {i: pair for i, pair in enumerate(pairs(passed, sessions)) if i not in ended}

@@ -2,6 +2,7 @@
 "use strict";
 
 const OUTCOMES = ["fail", "pass", "excluded"];
+const NO_SCORE = -Number.MAX_VALUE;
 const CELLS_AT_ONCE = 1500;
 const byId = (id) => document.getElementById(id);
 
@@ -12,29 +13,31 @@ function element(tag, className, ...children) {
   return node;
 }
 
-function gridRows(tasks, sessions) {
+function gridRows(tasks, sessions, scores) {
   const rows = tasks.map((name, task) => ({ name, task, cells: new Map() }));
   sessions.forEach(([task, variant, trial, outcome], position) => {
     const { cells } = rows[task];
-    if (!cells.has(variant)) cells.set(variant, { fail: 0, pass: 0, excluded: 0, sessions: [] });
+    if (!cells.has(variant)) cells.set(variant, { fail: 0, pass: 0, excluded: 0, sum: 0, sessions: [] });
     cells.get(variant)[OUTCOMES[outcome]] += 1;
+    cells.get(variant).sum += scores ? scores[position] ?? 0 : Number(OUTCOMES[outcome] === "pass");
     cells.get(variant).sessions.push({ trial, position, outcome: OUTCOMES[outcome] });
   });
   for (const row of rows) {
-    const rates = [...row.cells.values()].map(passRate).filter((rate) => rate >= 0);
+    const rates = [...row.cells.values()].map(meanScore).filter((mean) => mean > NO_SCORE);
     row.disagrees = new Set(rates).size > 1;
   }
   return rows;
 }
 
-function passRate(cell) {
-  return cell && cell.pass + cell.fail ? cell.pass / (cell.pass + cell.fail) : -1;
+function meanScore(cell) {
+  return cell && cell.pass + cell.fail ? Number((cell.sum / (cell.pass + cell.fail)).toPrecision(12)) : NO_SCORE;
 }
 
-function cellButton(cell, label) {
+function cellButton(cell, label, scored) {
   const graded = cell.pass + cell.fail;
-  const kind = !graded ? "excluded" : !cell.fail ? "pass" : cell.pass ? "mixed" : "fail";
-  const text = (graded ? `${cell.pass}/${graded}` : "") + (cell.excluded ? "!" : "");
+  const kind = !graded ? "excluded" : !cell.fail ? "pass" : cell.sum > 0 ? "mixed" : "fail";
+  const result = scored ? meanScore(cell).toFixed(2) : `${cell.pass}/${graded}`;
+  const text = (graded ? result : "") + (cell.excluded ? "!" : "");
   const button = element("button", kind, text);
   button.title = `${label}: ${cell.pass} passed, ${cell.fail} failed, ${cell.excluded} excluded`;
   button.ariaLabel = button.title;
@@ -71,9 +74,9 @@ function detailsView(details) {
   ];
 }
 
-function explore([tasks, variants, sessions]) {
+function explore([tasks, variants, sessions, scores]) {
   let details;
-  const rows = gridRows(tasks, sessions);
+  const rows = gridRows(tasks, sessions, scores);
   const grid = byId("grid");
   const dialog = byId("sessions");
   const pickers = [...dialog.querySelectorAll("select")];
@@ -88,7 +91,7 @@ function explore([tasks, variants, sessions]) {
 
   function drawGrid() {
     const wanted = view.find.toLowerCase();
-    const key = (row) => (view.sort < 0 ? row.task : passRate(row.cells.get(view.sort)));
+    const key = (row) => (view.sort < 0 ? row.task : meanScore(row.cells.get(view.sort)));
     const matching = rows
       .filter((row) => row.name.toLowerCase().includes(wanted) && (row.disagrees || !view.disagree))
       .sort((a, b) => (key(a) - key(b)) * (view.descending ? -1 : 1));
@@ -109,7 +112,7 @@ function explore([tasks, variants, sessions]) {
     heading.scope = "row";
     const cells = variants.map((name, variant) => {
       if (!row.cells.has(variant)) return element("td");
-      const button = cellButton(row.cells.get(variant), `${row.name}, ${name}`);
+      const button = cellButton(row.cells.get(variant), `${row.name}, ${name}`, Boolean(scores));
       const beside = variant ? "0" : variants.length > 1 ? "1" : "";
       button.onclick = () => change({ task: row.name, panes: [`${variant}`, beside] }, drawSessions);
       return element("td", "", button);

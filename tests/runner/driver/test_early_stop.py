@@ -18,7 +18,7 @@ PASSED = simulation.outcomes(np.random.default_rng(1), len(TASKS), 3, [0.4, -0.2
 
 def run(jobs, **options):
     """As a driver would, with sessions finishing in any order."""
-    stop = EarlyStop(TASKS, VARIANTS, "base", options.pop("trials", 3), DecisionOptions(**options))
+    stop = EarlyStop(TASKS, VARIANTS, "base", 3, DecisionOptions(**options))
     rng, running, rows = random.Random(jobs), [], []
 
     def finish():
@@ -95,3 +95,12 @@ def test_nothing_is_dropped_for_want_of_counted_tasks(variants):
     for key in stop.order():
         assert stop.wanted(key)
         stop.observe(Row(**key._asdict(), outcome="pass"))
+
+
+def test_scores_decide_though_every_session_fails():
+    stop, rng = EarlyStop(TASKS, ["base", "good"], "base", 3, DecisionOptions()), random.Random(0)
+    for key in filter(stop.wanted, stop.order()):
+        score = rng.random() / 2 + 0.3 * (key.variant == "good")
+        stop.observe(Row(**key._asdict(), outcome="fail", score=score))
+    assert stop.stopped["good"]["reason"] == "better"
+    assert stop.stopped["good"]["saved"] >= 240

@@ -39,6 +39,11 @@ def test_the_task_is_the_unit_however_many_trials_it_had(report_on):
     assert report_on(rows_of("a", "pppp f")).variants[0].pass_rate.value == 0.5
 
 
+def test_the_chance_of_passing_three_trials_out_of_three(report_on):
+    (variant,) = report_on(rows_of("a", "ppppp ppppf pppff ppfff")).variants
+    assert variant.pass_k.value == approx((1 + 0.4 + 0.1 + 0) / 4)
+
+
 def test_the_bootstrap_is_scipys(tmp_path):
     from scipy import stats
 

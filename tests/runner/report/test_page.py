@@ -122,7 +122,7 @@ def test_a_full_page_keeps_the_telling_traces_and_says_what_it_left(run, monkeyp
     monkeypatch.setattr(pages, "EXPLORER_BYTES", 1000)
     html = written(run).read_text()
     data = re.findall(r'application/json" id="\w+">(.*?)</script>', html)
-    (tasks, _, sessions), details = map(json.loads, data)
+    (tasks, _, sessions, _), details = map(json.loads, data)
     assert sum(map(len, data)) < 1010
     assert {tasks[sessions[int(position)][0]] for position in details} == {"t001", "t002"}
     assert f"details of {12 - len(details)} sessions were left in the run" in html

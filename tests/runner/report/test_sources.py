@@ -59,7 +59,7 @@ def test_tables_as_people_save_them(tmp_path, text):
             "csv:2: notes",
             id="deep-notes",
         ),
-        ("variant,task,trial,score\na,t,1,1\n", "csv:2: outcome: missing"),
+        ("variant,task,trial,mark\na,t,1,1\n", "csv:2: outcome: missing"),
         ("variant,task,trial,passed,outcome\na,t,1,1,fail\n", "disagree"),
     ],
 )
