@@ -13,7 +13,6 @@ from rich.console import Console
 from fairtrial.text import printable
 
 WIDTH = 80
-_LEAST_NAME_WIDTH = 20
 _GAP = "  "
 _NUMBER = re.compile(r"[-+<$\d]")
 # Intervals such as [1.0, 2.0] cannot be links, and a _ inside a word cannot be emphasis.
@@ -75,25 +74,22 @@ def wrapped(text: str, prefix: str = "") -> str:
 
 
 def _text(table: Table) -> str:
-    headers, *rows = [[one_line(cell) for cell in row] for row in (table.headers, *table.rows)]
-    widths = [max(map(cell_len, column)) + len(_GAP) for column in zip(headers, *rows, strict=True)]
-    # Long names are folded, but numbers are not: a table too wide for that is shown in halves.
-    if min(widths[0], _LEAST_NAME_WIDTH) + sum(widths[1:]) > WIDTH and len(headers) > 2:
-        middle = (len(headers) + 1) // 2
-        halves = (
-            [[r[0], *r[part]] for r in (headers, *rows)]
-            for part in (slice(1, middle), slice(middle, None))
-        )
-        return "\n\n".join(_text(Table(half[0], half[1:])) for half in halves)
-    grid = rich.table.Table(box=None, padding=(0, 0, 0, len(_GAP)))
-    for number, (header, left) in enumerate(zip(headers, table.left, strict=True)):
-        fixed = number > 0 and len(headers) > 2
-        grid.add_column(header, justify="left" if left else "right", overflow="fold", no_wrap=fixed)
-    for row in rows:
-        grid.add_row(*row)
-    console = Console(width=WIDTH, markup=False, emoji=False, force_jupyter=False)
-    lines = console.render_lines(grid, pad=False)
-    return "\n".join("".join(segment.text for segment in line).rstrip() for line in lines)
+    rows = [[one_line(cell) for cell in row] for row in (table.headers, *table.rows)]
+    widths = [max(map(cell_len, column)) + len(_GAP) for column in zip(*rows, strict=True)]
+    room, middle = WIDTH - sum(widths[1:]) - len(_GAP), (len(widths) + 1) // 2
+    if room < len(rows[0][0]) and len(widths) > 2:
+        halves = [row[:middle] for row in rows], [[row[0], *row[middle:]] for row in rows]
+        return "\n\n".join(_text(Table(headers, cells)) for headers, *cells in halves)
+    grid = rich.table.Table.grid(padding=(0, 0, 0, len(_GAP)), pad_edge=True)
+    for left in table.left:
+        grid.add_column(justify="left" if left else "right", no_wrap=True)
+    # A name too long for its column gets a line to itself, so that it can still be copied.
+    above = [f"{_GAP}{name}\n" if cell_len(name) > room else "" for name, *_ in rows]
+    for (name, *cells), moved in zip(rows, above, strict=True):
+        grid.add_row("" if moved else name, *cells)
+    console = Console(width=sum(widths) + WIDTH, markup=False, emoji=False, force_jupyter=False)
+    lines = ("".join(part.text for part in line) for line in console.render_lines(grid))
+    return "\n".join(name + line.rstrip() for name, line in zip(above, lines, strict=True))
 
 
 def _markdown(table: Table) -> str:
