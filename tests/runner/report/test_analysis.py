@@ -167,7 +167,10 @@ def test_any_small_run_reports_in_80_columns_whatever_its_rows_order(tmp_path):
 
 
 def test_a_run_with_no_rows_yet(report_on, tmp_path):
-    plan = {"tasks": {"t": {"hash": "h"}}, "variants": {n: {"definition": {}} for n in "ab"}}
+    plan = {
+        "tasks": {"t": {"hash": "h", "grader": "g1"}},
+        "variants": {n: {"definition": {}} for n in "ab"},
+    }
     assert "2 planned = 0 passed" in report_on([], baseline="a", **plan).text()
     write_run_page(tmp_path / "run", interim=True)
     assert "No session has finished yet" in (tmp_path / "run" / "report.html").read_text()

@@ -28,6 +28,7 @@ def test_early_stopping_decides_alike_in_process_on_ray_and_after_a_crash(tmp_pa
     # As a crash would leave it: some of the rows, and no decision.
     rows, manifest = tmp_path / "alone/rows.jsonl", tmp_path / "alone/run.json"
     rows.write_text("".join(rows.read_text().splitlines(keepends=True)[:13]))
+    (tmp_path / "alone/ungraded.jsonl").unlink(missing_ok=True)
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"stopped": {}}))
     arguments = "--cases tasks --sandbox local --variants noop,gold --trials 4 --stop-early"
     done = cli("run", *arguments.split(), "--out", "alone", "--jobs", "6", "--ray", "local")
