@@ -1,11 +1,13 @@
 import os
 import subprocess
 import sys
+from collections import Counter
 from contextlib import ExitStack
 from functools import cache
 
 import pytest
 from asking import most_isolated_local, open_backend
+from tools import lacks
 
 from fairtrial.errors import InfrastructureError
 from fairtrial.images import bubblewrap, engine, workspaces
@@ -28,13 +30,18 @@ def docker_problem():
 
 
 def pytest_runtest_setup(item):
-    missing = None
-    if item.get_closest_marker("docker"):
-        missing = docker_problem()
-    elif item.get_closest_marker("isolated") and not bubblewrap.works():
-        missing = "bubblewrap does not work here"
-    if missing:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(missing)
+    if item.get_closest_marker("docker") and (problem := docker_problem()):
+        lacks("Docker", f"install and start Docker or Podman ({problem})")
+    if item.get_closest_marker("isolated") and not bubblewrap.works():
+        lacks("bubblewrap", "apt-get install bubblewrap, and allow user namespaces")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", ())
+    reasons = Counter(report.longrepr[2].removeprefix("Skipped: ") for report in skipped)
+    for reason, tests in reasons.most_common():
+        terminalreporter.write_line(f"{tests} skipped: {reason}")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -40,7 +40,8 @@ def accepted_changes(earlier: RunFolder, wanted: Manifest, options: RunOptions) 
     for change in differences(earlier.manifest, wanted):
         kind, subject = change.kind, change.subject
         if kind in _ABOUT_TASKS and subject not in tasks:
-            mended.add(subject)
+            # A new grader is no reason to think that an excluded task now works.
+            mended.update([subject] if kind != "grader" else [])
         elif kind == "grader" and subject in regradable:
             regraded.add(subject)
         elif not (

@@ -1,12 +1,12 @@
 """Pushing to a real registry on loopback, and running from it."""
 
-import os
 import shutil
 import socket
 import subprocess
 
 import pytest
 from projects import FILES, diff, make_repository, offline_options, row, write_lines
+from tools import require_program
 from waiting import eventually
 
 from fairtrial.errors import InputError
@@ -18,8 +18,7 @@ from fairtrial.runner.store.folder import RunFolder
 
 @pytest.fixture
 def registry(tmp_path):
-    if not shutil.which("docker-registry"):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs docker-registry")
+    require_program("docker-registry")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     config = tmp_path / "registry.yml"

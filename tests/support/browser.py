@@ -1,16 +1,14 @@
 """Headless Chromium for tests of pages: `from browser import chromium, visit`."""
 
-import os
 import shutil
 
 import pytest
+from tools import require_program
 
 
 @pytest.fixture(scope="module")
 def chromium():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs Chromium")
+    program = shutil.which("chromium-browser") or require_program("chromium")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

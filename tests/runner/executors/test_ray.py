@@ -4,7 +4,6 @@ import ctypes
 import os
 import re
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
@@ -18,6 +17,7 @@ import sample_plugin
 from mock_model import MockModel, Say
 from outcomes import outcomes
 from projects import FIX, write_task
+from tools import require_program
 from waiting import eventually
 
 from fairtrial.errors import InputError
@@ -163,8 +163,8 @@ def test_a_bad_address_is_explained(address):
         _own_node(address)
 
 
-@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 def test_a_local_ray_keeps_to_loopback_and_to_the_cost_limit(tmp_path):
+    require_program("strace")
     prices = '[prices."openai/mock"]\ninput = 10000\noutput = 0\n'
     (tmp_path / "fairtrial.toml").write_text(prices)
     # strace can die as the node ends. The run outlives it with -D, and without --seccomp-bpf.

@@ -15,6 +15,8 @@ from fairtrial.suites.task import AnswerKey, Problem, Task
 TEST_PATCH = row("")["test_patch"]
 
 
+# A plain folder is not sealed: it can see the engine's socket.
+@pytest.mark.isolated
 @pytest.mark.parametrize(
     ("breach", "words"),
     [
