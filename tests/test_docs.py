@@ -104,7 +104,7 @@ def write_suite():
 
 def first_run(reader):
     assert "inconclusive" in reader.follow(until="export OPENAI_API_KEY")
-    assert len(RunFolder(Path("first")).rows) == 24
+    assert len(RunFolder(Path("first")).rows) == 4 * 3 * 3 + 9
     configure(SMALL + 'cases = "tasks"\n')
     projects.write_task(Path("tasks"))
     printed = reader.follow()
@@ -164,7 +164,9 @@ def plugins(reader):
     configure(SMALL)
     reader.save("plugin = Plugin()", "mine.py")
     reader.save("TASKS = [", "tasks.py")
+    reader.save("class Lines", "words.py")
     printed = reader.follow()
+    assert "first-word" in printed
     assert "patch-bytes" in printed and "brief: mean" in printed and "ok double" in printed
 
     # What installing a package with that entry point would leave.

@@ -83,7 +83,7 @@ def extended(stored: Manifest, wanted: Manifest, running: Collection[str]) -> Ma
             variants[name] = before
         elif before.code is None and variants[name].code:
             caveats.append(
-                f"Not like for like: {name} ran under fairtrial {stored.fairtrial}, which did not "
+                f"Not like for like: {name} ran under fairtrial 0.2.0 or earlier, which did not "
                 f"record its agent's code, and then under {wanted.fairtrial}."
             )
     kept = {
