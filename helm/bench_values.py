@@ -4,7 +4,7 @@ import json
 import os
 import sys
 
-_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
+_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "OPENROUTER_API_KEY")
 
 if __name__ == "__main__":
     image, model, *arguments = sys.argv[1:]

@@ -1,12 +1,15 @@
 """Turns a task and its recipe into an environment, building each layer at most once."""
 
+import hashlib
 import json
 import re
 import shlex
 import time
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from filelock import FileLock
 
@@ -177,5 +180,17 @@ def runtime_layer(recipe: RuntimeRecipe) -> Layer:
         "python": recipe.python,
         "conda": " ".join(recipe.conda),
     }
+    if recipe.source:
+        variables["source"] = hashlib.sha256(recipe.source).hexdigest()
+
+    @contextmanager
+    def source() -> Iterator[Path]:
+        with NamedTemporaryFile() as packed:
+            packed.write(recipe.source)
+            packed.flush()
+            yield Path(packed.name)
+
     prefix = f"{RUNTIMES_DIR}/{digest(variables)[:12]}"
-    return Layer("runtime", _TOOLCHAIN, variables | {"prefix": prefix})
+    return Layer(
+        "runtime", _TOOLCHAIN, variables | {"prefix": prefix}, source if recipe.source else None
+    )

@@ -1,6 +1,6 @@
 """What the image layer hands to the runner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 WORKDIR = "/testbed"
 PRIVATE_DIR = "/opt/fairtrial/private"
@@ -41,6 +41,8 @@ class RuntimeRecipe:
     install: str = ""
     python: str = "3.11"
     conda: tuple[str, ...] = ()
+    # A tar archive of the agent's own code, in which `install` runs.
+    source: bytes = field(default=b"", repr=False)
 
 
 @dataclass(frozen=True)

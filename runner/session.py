@@ -7,10 +7,11 @@ from typing import Any
 
 from fairtrial.errors import TaskError
 from fairtrial.images.environment import Runtime
+from fairtrial.runner.agents.blame import run_fairly
+from fairtrial.runner.agents.model_use import model_use
 from fairtrial.runner.agents.protocol import Briefing, Ending, Metric, Variant
 from fairtrial.runner.models.budget import Account, Budget, totals
 from fairtrial.runner.models.clock import Clock
-from fairtrial.runner.models.conversation import Halt
 from fairtrial.runner.sandbox.protocol import Sandbox, SandboxWrecked
 from fairtrial.runner.store.folder import TEST_LOG, session_dir
 from fairtrial.runner.store.manifest import TaskRecord
@@ -111,9 +112,7 @@ def _run_agent(task: PreparedTask, briefing: Briefing, sandbox: Sandbox, budget:
     given = given.model_copy(update={"verify": given.verify or task.sandboxes.recipe.verify})
     briefing.trace.record("task", text=given.statement)
     try:
-        return briefing.variant.agent(briefing).run(given, sandbox, budget)
-    except Halt as halt:
-        return Ending(halt.stop)
+        return run_fairly(briefing, given, sandbox, budget)
     except SandboxWrecked as error:
         return Ending(WRECKED, str(error))
 
@@ -133,6 +132,9 @@ def _work(
     attempt = Attempt(
         **budget.session._asdict(),
         **totals(budget.usages),
+        **model_use(trace.events, budget.usages),
+        effects=dict(ending.effects),
+        warnings=ending.warnings,
         stop=stop,
         steps=budget.steps,
         seconds=round(seconds, 3),

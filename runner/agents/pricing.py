@@ -4,8 +4,8 @@ from fairtrial.runner.agents.built_in.guards.extras import Review
 from fairtrial.runner.agents.built_in.variant import BuiltInVariant
 from fairtrial.runner.agents.protocol import Variant
 from fairtrial.runner.config.options import SessionLimits
-from fairtrial.runner.models.budget import Usage
 from fairtrial.runner.models.spec import ModelSpec
+from fairtrial.runner.models.usage import Usage
 
 
 def worst_case(variant: Variant, limits: SessionLimits, followups: int = 0) -> Usage:
@@ -22,7 +22,7 @@ def worst_case(variant: Variant, limits: SessionLimits, followups: int = 0) -> U
 
 def _worst(spec: ModelSpec, calls: int | None, max_tokens: int | None) -> Usage:
     """Every prompt fills the context and misses the cache, and every reply is of full length."""
-    reply = spec.entry.max_reply
+    reply = spec.longest_reply
     if max_tokens is not None and (calls is None or max_tokens < calls * spec.context):
         # A call is admitted if its prompt fits, so the last reply can overshoot.
         total = max_tokens + reply
@@ -35,5 +35,5 @@ def _worst(spec: ModelSpec, calls: int | None, max_tokens: int | None) -> Usage:
     # Priced call by call, since some rates rise with the length of a prompt.
     parts = max(1, -(-prompt // spec.context))
     each_prompt, each_completion = -(-prompt // parts), -(-completion // parts)
-    each = spec.usage(each_prompt, each_completion, None, written=each_prompt).cost
+    each = spec.uncached(each_prompt, each_completion).cost
     return Usage(prompt, completion, cost=None if each is None else each * parts)

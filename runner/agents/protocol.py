@@ -9,6 +9,7 @@ from fairtrial.images.environment import Runtime, RuntimeRecipe
 from fairtrial.runner.models.budget import Budget
 from fairtrial.runner.models.connecting import connect
 from fairtrial.runner.models.conversation import Model
+from fairtrial.runner.models.faults import Fault
 from fairtrial.runner.models.meter import Meter
 from fairtrial.runner.models.spec import ModelSpec
 from fairtrial.runner.sandbox.protocol import Sandbox
@@ -23,6 +24,16 @@ class Ending:
 
     stop: str = "finished"
     output: str = ""
+    # Whether each of the variant's changes took effect, and what the agent warned of.
+    effects: Mapping[str, bool] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+    # The rest is for `blame`. The fault is one that no later reply made up for.
+    fault: Fault | None = None
+    # The words of the error that ended it, if one did.
+    detail: str = ""
+    # It did its work without calling the model that it was offered.
+    worked_alone: bool = False
 
 
 @dataclass(frozen=True)
@@ -100,5 +111,14 @@ class Lineup:
     metrics: Mapping[str, Metric] = field(default_factory=dict)
 
     @property
+    def models(self) -> list[ModelSpec]:
+        return [spec for variant in self.variants.values() for spec in variant.models]
+
+    @property
     def paid_models(self) -> set[str]:
-        return {spec.name for variant in self.variants.values() for spec in variant.models}
+        return {spec.name for spec in self.models}
+
+    @property
+    def called_from_workers(self) -> list[ModelSpec]:
+        """An agent with a runtime calls its model from the sandbox, through the proxy."""
+        return [spec for each in self.variants.values() if not each.runtime for spec in each.models]

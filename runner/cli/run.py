@@ -14,7 +14,7 @@ from fairtrial.runner.config.options import GROUPS
 def command(options: Given) -> None:
     """Run every task × variant × trial, then report on the differences.
 
-    Example: fairtrial run --suite tasks.jsonl --variants baseline,full --model openai/gpt-5
+    Example: fairtrial run --suite tasks.jsonl --variants baseline,full --model openai/gpt-6.2-sol
     """
     run_and_report(partial(fairtrial.run, **options))
 

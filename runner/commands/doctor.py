@@ -5,13 +5,13 @@ import os
 import platform
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fairtrial.errors import InfrastructureError
 from fairtrial.images import bubblewrap, engine
 from fairtrial.images.docker_layers import BASE, DockerLayers
+from fairtrial.runner.commands.model_check import Check, model_checks
 from fairtrial.runner.config.loading import load_options
 
 _ENOUGH_DISK = 10 * 2**30
@@ -22,17 +22,15 @@ _CLUSTER_TOOLS = {
 }
 
 
-@dataclass(frozen=True)
-class Check:
-    name: str
-    ok: bool
-    detail: str
-    essential: bool = False
-
-
 def doctor(config: Path | str | None = None, **options: Any) -> list[Check]:
-    """What works on this machine, and how to get what does not."""
-    return list(_checks(load_options(config, options).sandbox.cache))
+    """What works on this machine, and how to get what does not. With `model`, whether that works.
+
+    A model that only the configuration file names is not called, since calls cost money.
+    """
+    loaded = load_options(config, options)
+    if options.get("model"):
+        return list(model_checks(str(loaded.models.model), loaded.models))
+    return list(_checks(loaded.sandbox.cache))
 
 
 def _checks(cache: Path) -> Iterator[Check]:
@@ -58,7 +56,7 @@ def _checks(cache: Path) -> Iterator[Check]:
     found = importlib.util.find_spec("swebench") is not None
     remedy = "for rows with a log_parser: pip install 'fairtrial[swebench]'"
     yield Check("swebench", found, "installed" if found else remedy)
-    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "OPENROUTER_API_KEY"):
         is_set = bool(os.environ.get(name))
         yield Check(name, is_set, "set" if is_set else "export it to use that provider's models")
     for program, package in _CLUSTER_TOOLS.items():

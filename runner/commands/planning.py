@@ -76,7 +76,7 @@ def new_plan(
     assignment = Assignment(setup, lineup, options.models, options.decisions.seed, screen)
     by_id = {problem.task.id: problem for problem in problems}
     plan = Plan(by_id, order, manifest, assignment, options.run, options.spending, **rest)
-    judges.check_judges(problems, sorted(lineup.paid_models), options.models)
+    judges.check_judges(problems, lineup.models, options.models)
     for model in plan.paid_models if options.spending.max_cost is not None else ():
         if not has_price(model, options.models):
             raise InputError(f"--max-cost needs a price for {model}: add it under [prices]")

@@ -11,7 +11,7 @@ from typing import Annotated, Any, get_args, get_origin
 import pytimeparse2
 from pydantic import ByteSize, Field, TypeAdapter, ValidationError
 
-from fairtrial.credentials import MASK, masked
+from fairtrial.credentials import MASK, is_secret_header, masked
 from fairtrial.errors import InputError, suggestion
 from fairtrial.files import with_home
 from fairtrial.images.recipes import parse_as_of
@@ -86,11 +86,22 @@ def stored_options(options: Options) -> dict[str, Any]:
     values = options.values
     # The variants' definitions say what the agents are, and their `env` may hold keys.
     del values["agents"]
+    values["models"] = {name: _without_keys(table) for name, table in values["models"].items()}
     for name in ("suite", "repo_url"):
         if values[name] and Path(values[name].partition("{")[0] or values[name]).exists():
             values[name] = Path(values[name])
     stored: dict[str, Any] = json.loads(masked(json.dumps(values, default=os.path.abspath)))
     return stored
+
+
+def _without_keys(table: dict[str, Any]) -> dict[str, Any]:
+    """A model's table. A header that only names a variable gives nothing away."""
+    return {
+        key: {k: MASK if is_secret_header(k) and "$" not in str(v) else v for k, v in value.items()}
+        if fold(key) == "headers" and isinstance(value, dict)
+        else value
+        for key, value in table.items()
+    }
 
 
 def _validated(options: Mapping[str, Any], prefix: str, relative_to: Path) -> dict[str, Any]:

@@ -71,11 +71,12 @@ class VariantOptions:
 class ModelOptions:
     """Models."""
 
-    model: str | None = option(None, "sim, openai/NAME or anthropic/NAME.")
+    model: str | None = option(None, "sim, PROVIDER/NAME, or a table under [models].")
     cheap_model: str | None = option(None, "The model that explores in full+route.")
     judge_model: str | None = option(None, "The model that answers a suite's judges.")
     base_url: str | None = option(None, "The model server's address.")
-    # The [prices] tables, and the file that they came from.
+    # The [models] and [prices] tables, and the file that they came from.
+    models: dict[str, dict[str, Any]] = field(default_factory=dict)
     prices: dict[str, dict[str, Any]] = field(default_factory=dict)
     config: Path | None = None
 
@@ -84,7 +85,7 @@ class ModelOptions:
 class SessionLimits:
     """Limits per session."""
 
-    max_steps: int = option(30, "Model calls, for the built-in agent.", least=1)
+    max_steps: int = option(250, "Model calls, for the built-in agent.", least=1)
     max_tokens: int | None = option(None, "Tokens in and out.", least=1)
     timeout: float = option(1800.0, "The agent's time: 90, 90s, 30m.", least=1, unit="TIME")
     test_timeout: float = option(1800.0, "The tests' time.", least=1, unit="TIME")

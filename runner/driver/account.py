@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 
 from fairtrial.errors import RunStopped
-from fairtrial.runner.models.budget import Usage
+from fairtrial.runner.models.usage import Usage
 from fairtrial.runner.store.manifest import Spend
 from fairtrial.runner.store.rows import SessionKey
 
@@ -52,6 +52,10 @@ class RunAccount:
             self._settled_cost += spend.cost
             self._settled_sessions += 1
         return spend
+
+    def calls_served(self, session: SessionKey) -> int:
+        with self._lock:
+            return sum(usage.served for usage in self._open.get(session, ()))
 
     def unsettled(self) -> list[Spend]:
         with self._lock:

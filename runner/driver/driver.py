@@ -11,6 +11,7 @@ from fairtrial.runner.driver.account import RunAccount
 from fairtrial.runner.driver.plan import Plan
 from fairtrial.runner.driver.progress import Watcher
 from fairtrial.runner.driver.recorder import Recorder
+from fairtrial.runner.driver.rehearsal import Rehearsal
 from fairtrial.runner.driver.schedule import Schedule
 from fairtrial.runner.driver.work_left import WorkLeft
 from fairtrial.runner.executors.protocol import Executor
@@ -23,6 +24,7 @@ from fairtrial.threads import TICK_SECONDS
 ATTEMPTS = 3
 MIN_FREE_BYTES = 64 * 2**20
 _CHORE_SECONDS = 2.0
+_WATCH_SECONDS = 0.02
 
 # What workers send to the driver: an agent's work as soon as it is done, and each job's result.
 Inbox = queue.SimpleQueue[Work | tuple[Job, Future[JobResult]]]
@@ -44,6 +46,9 @@ class Driver:
         wanted = plan.early_stop.wanted if plan.early_stop else lambda _: True
         self._schedule = Schedule(left.sessions, lambda key: key in left.ungraded or wanted(key))
         self._judged = {} if plan.run.regrade else {row.key: row.judges for row in left.redone}
+        paid = (name for name, each in plan.assignment.lineup.variants.items() if each.models)
+        proven = (row.variant for row in left.kept if row.has_work)
+        self._rehearsal = Rehearsal(paid, proven, account.calls_served)
         self._running = self._preparing = 0
         self._attempts: Counter[object] = Counter()
         self._last_chores = float("-inf")
@@ -56,6 +61,8 @@ class Driver:
                 self._do_chores()
                 if schedule.left and shutil.disk_usage(path).free < MIN_FREE_BYTES:
                     recorder.halted = f"the disk that holds {path} is nearly full"
+                for key in self._rehearsal.released():
+                    schedule.session_again(key)
                 if not recorder.halted:
                     self._start_jobs()
                 self._watcher.update(recorder.progress(self._running, self._preparing))
@@ -78,11 +85,15 @@ class Driver:
         slots, builders = self._executor.session_slots, self._executor.prepare_slots
         # Under `--stop-early`, sessions far ahead of the order may turn out to be wasted.
         lead = 8 * slots + 64 if self._plan.early_stop else None
-        while self._running < slots and self._account.affords_another(self._running):
+        # A session that waits for a rehearsal keeps its slot, so that no variant runs far ahead.
+        while (taken := self._running + self._rehearsal.held) < slots:
+            if not self._account.affords_another(taken):
+                break
             if (key := self._schedule.next_session(lead)) is None:
                 break
-            self._running += 1
-            self._submit(SessionJob(self._plan.problems[key.task], key, self._finished_work(key)))
+            if (work := self._finished_work(key)) or not self._rehearsal.holds(key):
+                self._running += 1
+                self._submit(SessionJob(self._plan.problems[key.task], key, work))
         while self._preparing < builders and not self._account.exhausted:
             if (task := self._schedule.task_to_prepare(ahead=slots + 2 * builders)) is None:
                 break
@@ -108,7 +119,9 @@ class Driver:
 
     def _collect(self) -> None:
         try:
-            self._take(self._inbox.get(timeout=TICK_SECONDS))
+            self._take(
+                self._inbox.get(timeout=_WATCH_SECONDS if self._rehearsal.held else TICK_SECONDS)
+            )
         except queue.Empty:
             return
         # Whatever else has arrived shares one write to disk.
@@ -119,6 +132,7 @@ class Driver:
     def _take(self, message: Work | tuple[Job, Future[JobResult]]) -> None:
         if isinstance(message, Work):
             self._recorder.work(message)
+            self._rehearsal.worked(message.attempt.key)
             # Grading gets tries of its own, since by now the agent has been paid for.
             del self._attempts[message.attempt.key]
             return
@@ -150,6 +164,9 @@ class Driver:
             error.__cause__ = cause
         if isinstance(job, SessionJob):
             self._recorder.lose_attempt(job.key)
+            if self._rehearsal.stops_the_run(job.key, error):
+                self._recorder.false_start(job.key, error)
+                again = True
             if again:
                 self._schedule.session_again(job.key)
             else:

@@ -82,6 +82,10 @@ class Recorder:
     def work(self, work: Work) -> None:
         key = work.attempt.key
         self.save_files(work)
+        for warning in {f"{key.variant} warns: {each}" for each in work.attempt.warnings}:
+            if warning not in self._warned:
+                self._watcher.say(warning)
+                self._warned.add(warning)
         self._settle(key, shown=work.attempt)
         self.ungraded[key] = self._attempts[key] = work.attempt
 
@@ -107,6 +111,12 @@ class Recorder:
 
     def lose_attempt(self, key: SessionKey) -> None:
         self._settle(key, shown=None)
+
+    def false_start(self, key: SessionKey, error: Exception) -> None:
+        """The session gets no row, so the same command runs it once the cause is mended."""
+        log = self.folder.path / self._writer.save_log(" ".join(map(str, key)), _log_of(error))
+        cause = f"{key.variant} failed its first session, on {key.task}: {error}. See {log}"
+        self.halted = self.halted or cause
 
     def exclude_task(self, problem: Problem, keys: Iterable[SessionKey], error: Exception) -> None:
         log = self._writer.save_log(problem.task.id, _log_of(error))

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from fairtrial.runner.config.options import ModelOptions
-from fairtrial.runner.models.budget import Usage, totals
+from fairtrial.runner.models.budget import totals
 from fairtrial.runner.models.spec import repriced
+from fairtrial.runner.models.usage import Usage
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.manifest import Manifest
 from fairtrial.runner.store.rows import Attempt, Row, SessionKey
@@ -18,7 +19,10 @@ _NOT_STORED = "Sessions from fairtrial 0.2.0 keep their cost, although a price h
 
 def prices_changed(stored: Manifest, wanted: Manifest) -> bool:
     new_list = stored.price_list not in (None, wanted.price_list)
-    return new_list or stored.settings.get("prices") != wanted.settings["prices"]
+    tables = ("prices", "models")
+    return new_list or any(
+        stored.settings.get(name, {}) != wanted.settings[name] for name in tables
+    )
 
 
 @dataclass(frozen=True)

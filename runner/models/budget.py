@@ -5,24 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from fairtrial.runner.models.clock import Clock
+from fairtrial.runner.models.usage import Usage
 from fairtrial.runner.store.rows import SessionKey
-
-
-@dataclass(frozen=True)
-class Usage:
-    """One model call. `prompt` includes the cached tokens; None means not reported."""
-
-    prompt: int | None
-    completion: int | None
-    cached: int | None = None
-    cost: float | None = None
-    # The tokens written to the cache and the model's name, from which it can be priced again.
-    written: int = 0
-    model: str | None = field(default=None, compare=False)
-
-    @property
-    def tokens(self) -> int:
-        return (self.prompt or 0) + (self.completion or 0)
 
 
 class Account(Protocol):
@@ -65,10 +49,12 @@ def totals(usages: Sequence[Usage]) -> dict[str, Any]:
     """A row's counts. One call without a count makes the total unknown, rather than too low."""
     counted = all(usage.prompt is not None or usage.completion is not None for usage in usages)
     cached = [usage.cached for usage in usages if usage.cached is not None]
+    reasoning = [usage.reasoning for usage in usages if usage.reasoning is not None]
     costs = [usage.cost for usage in usages if usage.cost is not None]
     return {
         "tokens": sum(usage.tokens for usage in usages) if counted else None,
         "prompt_tokens": sum(usage.prompt or 0 for usage in usages) if counted else None,
         "cached_tokens": sum(cached) if cached or not usages else None,
+        "reasoning_tokens": sum(reasoning) if reasoning else None,
         "cost": sum(costs) if costs and len(costs) == len(usages) else None,
     }

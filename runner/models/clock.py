@@ -20,6 +20,10 @@ class Clock:
     def elapsed(self) -> float:
         return time.monotonic() - self._started - self.waited
 
+    def give_back(self, seconds: float) -> None:
+        """For fairtrial's own work, which is no sign of an outage however long it takes."""
+        self._started += seconds
+
     @contextmanager
     def stopped(self) -> Iterator[None]:
         began = time.monotonic()

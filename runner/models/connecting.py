@@ -1,12 +1,57 @@
-"""Opens a real model. Its client is imported only now, because that takes a while."""
+"""Opens a real model. The library is imported only now, because that takes a while."""
 
-from fairtrial.runner.models.conversation import Model
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from fairtrial.errors import InputError
+from fairtrial.runner.models.conversation import Message, Model
 from fairtrial.runner.models.meter import Meter
 from fairtrial.runner.models.spec import ModelSpec
+from fairtrial.runner.models.wire.sent import sent_settings
+
+_ANY_TOOL = {"name": "wait", "description": "Wait.", "parameters": {"type": "object"}}
+# Threads that import the same large package at once can each see half of it.
+_lock = threading.Lock()
 
 
 def connect(spec: ModelSpec, meter: Meter) -> Model:
-    from fairtrial.runner.models.provider import Provider
-    from fairtrial.runner.models.remote import RemoteModel
+    started = time.monotonic()
+    with _lock:
+        from fairtrial.runner.models.remote import RemoteModel
 
-    return RemoteModel(Provider(spec, meter))
+        model = RemoteModel(spec, meter)
+    meter.budget.clock.give_back(time.monotonic() - started)
+    return model
+
+
+def preload(specs: Iterable[ModelSpec]) -> None:
+    """Imports what these models need ahead of their first call, which reports any failure."""
+    for spec in specs:
+        with _lock, suppress(Exception):
+            _would_send(spec)
+
+
+def check_settings(spec: ModelSpec, where: str) -> None:
+    """Raises InputError if a setting would be dropped or changed on its way to the server."""
+    if not spec.settings:
+        return
+    sent = _would_send(spec)
+    for name, value in spec.settings.items():
+        # Older models take a number of thinking tokens for each level.
+        if sent.get(name) == value or (name == "effort" and "thinking_budget" in sent):
+            continue
+        instead = f"{sent[name]} would be sent" if name in sent else "it takes no such setting here"
+        raise InputError(
+            f"{where}: {name} = {value} would not reach {spec.id}, since {instead}. "
+            "To send a field whatever the model is known to take, put it in `extra_body`"
+        )
+
+
+def _would_send(spec: ModelSpec) -> dict[str, str | float]:
+    from fairtrial.runner.models.library.client import LibraryClient
+
+    # With a key of any kind, no cloud SDK goes looking for credentials.
+    client = LibraryClient(spec, "unused")
+    return sent_settings(client.request_for("Hello.", [Message("user", "Hello.")], [_ANY_TOOL]))

@@ -1,11 +1,15 @@
 """The messages that pass between the built-in loop and a model, in no provider's format."""
 
 import json
+import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 CHARACTERS_PER_TOKEN = 4
+
+Tools = Sequence[Mapping[str, Any]]
 
 
 class Halt(Exception):
@@ -27,7 +31,7 @@ class Call:
         value = (self.arguments or {}).get(argument)
         return value if isinstance(value, str) else ""
 
-    @property
+    @cached_property
     def signature(self) -> str:
         return f"{self.name} {json.dumps(self.arguments, sort_keys=True)}"
 
@@ -48,12 +52,24 @@ class Message:
     # For a tool's result: the call that it answers, and whether that worked.
     call_id: str = ""
     ok: bool = True
-    # Signed reasoning, which the model named beside it must be shown again unchanged.
-    reasoning: tuple[str, Sequence[Any]] = ("", ())
+    # For a reply: why it ended, and the model and settings that the call really used.
+    finish: str = ""
+    used: Mapping[str, str | float] = field(default_factory=dict)
+    # The reply in its provider's own form, from which it is sent back with its reasoning.
+    raw: object = field(default=None, compare=False, repr=False)
+
+    @cached_property
+    def checksum(self) -> int:
+        """Changes when a guard edits what the model would see."""
+        parts = (self.role, self.text, self.call_id, *(call.signature for call in self.calls))
+        return zlib.crc32("\0".join(parts).encode(errors="replace"))
 
     @property
-    def traced_calls(self) -> list[dict[str, Any]]:
-        return [{"name": call.name, "arguments": call.arguments or {}} for call in self.calls]
+    def traced(self) -> dict[str, Any]:
+        """A reply's fields in a trace."""
+        calls = [{"name": call.name, "arguments": call.arguments or {}} for call in self.calls]
+        known = {"finish": self.finish, "used": dict(self.used)} if self.used else {}
+        return {"text": self.text, "calls": calls, **known}
 
 
 def estimated_tokens(messages: Sequence[Message]) -> int:
@@ -64,6 +80,10 @@ def estimated_tokens(messages: Sequence[Message]) -> int:
     return characters // CHARACTERS_PER_TOKEN
 
 
+def estimated_prompt(system: str, messages: Sequence[Message], tools: Tools) -> int:
+    return estimated_tokens(messages) + len(system + json.dumps(tools)) // CHARACTERS_PER_TOKEN
+
+
 class Model(Protocol):
     """One session's use of a model. Each reply is charged to that session's budget."""
 
@@ -71,7 +91,5 @@ class Model(Protocol):
     def context(self) -> int:
         """The most tokens that a prompt may hold."""
 
-    def reply(
-        self, system: str, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]
-    ) -> Message:
+    def reply(self, system: str, messages: Sequence[Message], tools: Tools) -> Message:
         """Raises Halt, InfrastructureError or RunStopped."""

@@ -1,17 +1,17 @@
 """What every model call passes through: the budget, the shared rate limit, and retries."""
 
-import json
 import random
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic, sleep
 from typing import TypeVar
 
-from tenacity import RetryCallState, Retrying, retry_if_exception
+from tenacity import RetryCallState, Retrying
 
-from fairtrial.runner.models.budget import Budget, Usage
+from fairtrial.runner.models.budget import Budget
 from fairtrial.runner.models.conversation import Halt
+from fairtrial.runner.models.faults import Fault
+from fairtrial.runner.models.usage import Usage
 
 Answer = TypeVar("Answer")
 
@@ -21,58 +21,38 @@ LONGEST_WAIT = 300.0
 SILENCE_SECONDS = 600.0
 INJECTED_WAIT = 0.05
 
-_TOO_LONG = re.compile(
-    r"context.(length|window|size|limit)|prompt is too long|request.too.large"
-    r"|maximum (model|prompt) length|exceeds the maximum number of tokens",
-    re.IGNORECASE,
-)
-
-
-class Fault(Exception):
-    """A call that brought no reply. Status 0 stands for a connection refused, cut or silent."""
-
-    def __init__(self, status: int, body: str, retry_after: float | None = None) -> None:
-        super().__init__(f"HTTP {status}: {body[:500]}" if status else body[:500])
-        self.status, self.body, self.retry_after = status, body, retry_after
-
-    @classmethod
-    def reported(cls, error: object) -> "Fault":
-        """An error that came inside an HTTP 200."""
-        body = json.dumps({"error": error})
-        return cls(400 if "invalid_" in body else 502, body)
-
-    @property
-    def too_long(self) -> bool:
-        return self.status == 413 or bool(_TOO_LONG.search(self.body))
-
-    @property
-    def transient(self) -> bool:
-        return (self.status in (0, 408, 409, 429) or self.status >= 500) and not self.too_long
-
 
 @dataclass
 class Meter:
     budget: Budget
     # For `chaos:429`: whether to rate-limit this attempt.
     rate_limited: Callable[[], bool] = lambda: False
-    # A server that reports no usage must not lift the token limit, so its calls are estimated.
-    unreported: int = 0
+    # What the token limit counts beyond the budget's own total, or leaves out of it.
+    correction: int = 0
 
-    def charge(self, usage: Usage | None, estimate: int) -> None:
-        self.unreported += 0 if usage else estimate
-        self.budget.charge(usage or Usage(None, None))
+    def charge(self, usage: Usage) -> None:
+        # A lost call is paid for, but it must not use up the agent's tokens.
+        self.correction -= usage.tokens if usage.lost else 0
+        self.budget.charge(usage)
+
+    def charge_unreported(self, estimate: Usage) -> None:
+        """The row's counts stay unknown, and the estimate counts toward the limits."""
+        self.correction += estimate.tokens
+        self.budget.charge(Usage(None, None, side=estimate.side))
+        unseen = Usage(None, None, cost=estimate.cost, estimated=True)
+        self.budget.account.charge(self.budget.session, unseen)
 
     def call(self, attempt: Callable[[float], Answer], prompt_tokens: int) -> Answer:
         """`attempt` is given the seconds that it may wait. Raises Halt, or the last Fault."""
         budget = self.budget
-        spent = budget.tokens + self.unreported
+        spent = budget.tokens + self.correction
         if budget.max_tokens is not None and spent + prompt_tokens > budget.max_tokens:
             raise Halt("tokens")
         if budget.seconds_left <= 0:
             raise Halt("time")
         started = monotonic()
         retrying = Retrying(
-            retry=retry_if_exception(lambda error: isinstance(error, Fault) and error.transient),
+            retry=_worth_repeating,
             wait=_wait,
             sleep=self._pause,
             stop=lambda state: (
@@ -105,6 +85,14 @@ class Meter:
         if (seconds := self.budget.seconds_left) <= 0:
             raise Halt("time")
         return attempt(min(SILENCE_SECONDS, seconds))
+
+
+def _worth_repeating(state: RetryCallState) -> bool:
+    """A fatal fault is tried once more, since gateways give a passing 401 or 404."""
+    fault = state.outcome and state.outcome.exception()
+    if not isinstance(fault, Fault) or fault.delivered:
+        return False
+    return fault.transient or (fault.fatal and state.attempt_number == 1)
 
 
 def _wait(state: RetryCallState) -> float:

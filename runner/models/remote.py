@@ -1,122 +1,72 @@
-"""A real model as the built-in loop uses it."""
+"""A real model, as the built-in agent and the judges use it."""
 
-import json
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
-from fairtrial.runner.models.apis import CHAT, MESSAGES, Api, Json
-from fairtrial.runner.models.conversation import Call, Halt, Message
-from fairtrial.runner.models.meter import Fault
-from fairtrial.runner.models.provider import Provider
+from fairtrial.runner.models.billing import charge_lost_call, charge_reply
+from fairtrial.runner.models.conversation import Call, Halt, Message, Tools, estimated_prompt
+from fairtrial.runner.models.faults import Fault
+from fairtrial.runner.models.http_call import HttpCall
+from fairtrial.runner.models.library.client import Answer, LibraryClient
+from fairtrial.runner.models.library.history import raw_reply
+from fairtrial.runner.models.meter import Meter
+from fairtrial.runner.models.pool import Pool
+from fairtrial.runner.models.spec import ModelSpec
+from fairtrial.runner.models.wire import FORMATS
+from fairtrial.runner.models.wire.reader import ReplyReader
 
-Tools = Sequence[Mapping[str, Any]]
-
-_PORTABLE = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_CACHED = {"cache_control": {"type": "ephemeral"}}
+_TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_clients: Pool[LibraryClient] = Pool()
 
 
-@dataclass(frozen=True)
 class RemoteModel:
-    provider: Provider
+    def __init__(self, spec: ModelSpec, meter: Meter) -> None:
+        self._spec, self._meter, self._key = spec, meter, spec.key()
+        self._kind = (repr(spec), self._key)
+        with _clients.lent(self._kind, self._new_client):
+            pass  # The first one imports its SDK, which must not happen during a timed call.
 
     @property
     def context(self) -> int:
-        return self.provider.spec.context
+        return self._spec.context
 
     def reply(self, system: str, messages: Sequence[Message], tools: Tools) -> Message:
-        spec = self.provider.spec
-        api: Api = MESSAGES if spec.provider == "anthropic" else CHAT
-        build = self._messages_request if api is MESSAGES else self._chat_request
+        spec, meter = self._spec, self._meter
+
+        def attempt(seconds: float) -> Answer:
+            reader = ReplyReader(FORMATS[spec.api]) if spec.api in FORMATS else None
+            call = HttpCall(self._key, seconds, meter.budget.seconds_left, reader)
+            try:
+                with _clients.lent(self._kind, self._new_client) as client:
+                    answer = client.ask(call, system, messages, tools)
+            except Fault:
+                charge_lost_call(meter, spec, call)
+                raise
+            charge_reply(meter, spec, call, answer.reply, answer.usage)
+            return answer
+
         try:
-            _, reply = self.provider.request(
-                api,
-                build(system, messages, tools),
-                lambda response: self.provider.whole(api, response),
-                control=(api, build("Be brief.", [Message("user", "Say ok.")], tools)),
-            )
+            answer = meter.call(attempt, estimated_prompt(system, messages, tools))
         except Fault as fault:
-            raise Halt("context" if fault.too_long else "rejected", str(fault)) from None
-        # Some servers leave ids out or repeat them, and others turn such a history down.
-        taken = {call.id for message in messages for call in message.calls}
-        calls: list[Call] = []
-        for call in reply.message.calls:
-            if call.id in taken or not _PORTABLE.fullmatch(call.id):
-                call = replace(
-                    call, id=f"call_{len(self.provider.meter.budget.usages)}_{len(calls)}"
-                )
+            if fault.agents_own:
+                raise Halt(fault.kind.value, str(fault)) from None
+            raise fault.at(spec.name, spec.key_variable) from None
+        reply = replace(answer.reply, calls=self._portable(answer.reply.calls, messages))
+        return replace(reply, raw=raw_reply(spec, answer.response, reply, system, messages))
+
+    def _new_client(self) -> LibraryClient:
+        return LibraryClient(self._spec, self._key)
+
+    def _portable(self, calls: Sequence[Call], history: Sequence[Message]) -> tuple[Call, ...]:
+        """Some servers leave ids out or repeat them, and others turn such a history down."""
+        taken = {call.id for message in history for call in message.calls}
+        mended = []
+        for number, call in enumerate(calls):
+            if call.id in taken or not call.id or not call.id.isprintable():
+                call = replace(call, id=f"call_{len(self._meter.budget.usages)}_{number}")
             taken.add(call.id)
-            calls.append(call if _PORTABLE.fullmatch(call.name) else replace(call, name="unknown"))
-        blocks = reply.body["content"] if api is MESSAGES else ()
-        thinking = [block for block in blocks if block["type"].endswith("thinking")]
-        return replace(reply.message, calls=tuple(calls), reasoning=(spec.name, thinking))
-
-    def _chat_request(self, system: str, messages: Sequence[Message], tools: Tools) -> Json:
-        request: Json = {
-            "messages": [{"role": "system", "content": system}, *map(_chat_message, messages)],
-            "max_completion_tokens": self.provider.spec.entry.max_reply,
-        }
-        if tools:
-            request["tools"] = [{"type": "function", "function": tool} for tool in tools]
-        return request
-
-    def _messages_request(self, system: str, messages: Sequence[Message], tools: Tools) -> Json:
-        turns: list[Json] = [
-            {
-                "role": "assistant" if by_model else "user",
-                "content": [block for message in run for block in self._blocks(message)],
-            }
-            for by_model, run in groupby(messages, lambda message: message.role == "assistant")
-        ]
-        turns[-1]["content"][-1] |= _CACHED
-        request: Json = {
-            "system": [{"type": "text", "text": system} | _CACHED],
-            "messages": turns,
-            "max_tokens": self.provider.spec.entry.max_reply,
-        }
-        if tools:
-            request["tools"] = [
-                {
-                    "name": t["name"],
-                    "description": t["description"],
-                    "input_schema": t["parameters"],
-                }
-                for t in tools
-            ]
-        return request
-
-    def _blocks(self, message: Message) -> list[Json]:
-        text = message.text if message.text.strip() else "(empty)"
-        if message.role == "tool":
-            result = {"tool_use_id": message.call_id, "content": text, "is_error": not message.ok}
-            return [{"type": "tool_result", **result}]
-        author, thinking = message.reasoning
-        blocks = list(thinking) if author == self.provider.spec.name else []
-        if message.text.strip() or not message.calls:
-            blocks.append({"type": "text", "text": text})
-        return blocks + [
-            {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments or {}}
-            for call in message.calls
-        ]
-
-
-def _chat_message(message: Message) -> Json:
-    encoded: Json = {"role": message.role, "content": message.text}
-    if message.role == "tool":
-        encoded["tool_call_id"] = message.call_id
-    if message.calls:
-        # Broken arguments go back as `{}`: servers parse the history, and fail on what is not JSON.
-        encoded["tool_calls"] = [
-            {
-                "id": call.id,
-                "type": "function",
-                "function": {
-                    "name": call.name,
-                    "arguments": json.dumps(call.arguments or {}, ensure_ascii=False),
-                },
-            }
-            for call in message.calls
-        ]
-    return encoded
+            mended.append(
+                call if _TOOL_NAME.fullmatch(call.name) else replace(call, name="unknown")
+            )
+        return tuple(mended)

@@ -44,7 +44,7 @@ plugin = Plugin(
         "stuck": progress.Stuck,
         "wrapup": progress.WrapUp,
         "stagnation": progress.Stagnation,
-        "schedule": progress.Schedule,
+        "schedule": progress.ParallelReads,
         "taint": taint.Taint,
     },
     strategies={

@@ -7,6 +7,7 @@ from itertools import compress
 from fairtrial.runner.report.caveats import caveats, changed_tasks
 from fairtrial.runner.report.ledger import exclusions, totals
 from fairtrial.runner.report.model import ApartCases, Comparison, EarlyEnd, Report
+from fairtrial.runner.report.model_use import model_use
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.sample import Arrays, Sample, set_apart
 from fairtrial.runner.report.summaries import summarise, tokens_change, with_pareto_marks
@@ -61,6 +62,7 @@ def analyse(results: Results, wanted_baseline: str | None, method_name: str, see
         flagged_tasks=sorted(flagged),
         leaks=leaks,
         apart=_apart_cases(results) if apart else [],
+        model_use=model_use(results),
     )
     return replace(report, caveats=list(caveats(report, results, changed, wanted_baseline)))
 

@@ -6,6 +6,7 @@ from unicodedata import normalize
 from fairtrial.errors import suggestion
 from fairtrial.runner.identity import unlike_conditions
 from fairtrial.runner.report.model import Report
+from fairtrial.runner.report.model_use import model_caveats
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.sample import set_apart
 from fairtrial.text import clipped, count, listed
@@ -20,6 +21,7 @@ def caveats(
             f"SIMULATED MODEL. {whose} numbers come from a simulated model, "
             "and say nothing about a real one."
         )
+    yield from model_caveats(report.model_use, report.baseline)
     yield from unlike_conditions([run for run, _ in results.runs])
     if changed:
         yield f"Left out, because their content differs between sources: {listed(sorted(changed))}."

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from fairtrial.runner.report.document import Document, Section, Table
 from fairtrial.runner.report.model import Report, VariantSummary
+from fairtrial.runner.report.model_use import ModelUse, calls_table, effects_table
 from fairtrial.runner.report.phrases import amount, change, effect, measure, p_value, points, rate
 from fairtrial.runner.report.summaries import priced_in_dollars
 from fairtrial.stats.intervals import RATE, Interval
@@ -22,6 +23,7 @@ def lay_out(report: Report, interim: bool = False, most_entries: int = 25) -> Do
     leading = {
         report.measure + ", weighted by share of traffic" * report.weighted: _pass_rates(report),
         f"against {report.baseline}": _comparisons(report, interim),
+        "changes that took effect": effects_table(report.model_use),
         "early stopping": iter(()) if interim else _early_stopping(report),
         "cost": _costs(report),
         "leaderboard figure": _leaderboard(report),
@@ -31,6 +33,10 @@ def lay_out(report: Report, interim: bool = False, most_entries: int = 25) -> Do
         "metrics": _metrics(report),
         "guards fired per session": _by_variant(report, lambda variant: variant.guards, ".2f"),
         "why sessions ended": _by_variant(report, lambda variant: variant.endings),
+        "model calls": calls_table(report.model_use),
+        "why replies ended": _by_variant(
+            report, lambda variant: report.model_use.get(variant.name, ModelUse()).finish_reasons
+        ),
         "judges' answers": _judges(report),
         "audit": _audit(report, most_entries),
         "ledger": _ledger(report, most_entries),

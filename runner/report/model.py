@@ -6,6 +6,7 @@ from typing import Literal
 
 from fairtrial.runner.report.document import Document
 from fairtrial.runner.report.html import TEMPLATES, render
+from fairtrial.runner.report.model_use import ModelUse
 from fairtrial.stats.intervals import Interval, Range, points_per_unit
 from fairtrial.stats.paired import Inference
 from fairtrial.stats.sequential import Reason
@@ -176,6 +177,7 @@ class Report:
     flagged_tasks: list[str]
     leaks: dict[str, list[str]]
     apart: list[ApartCases]
+    model_use: dict[str, ModelUse] = field(default_factory=dict)
     caveats: list[str] = field(default_factory=list)
     gate: GateResult | None = None
     profile: GuardAdvice | None = None

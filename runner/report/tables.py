@@ -34,9 +34,13 @@ _EXPONENT = re.compile(r"[\d.]+[eE][-+]?\d+")
 _KEY = ("task", "variant", "trial")
 _DOCUMENTED = frozenset((*_KEY, "outcome", "passed", "tokens", "cached_tokens", "seconds", "steps"))
 _NESTED: dict[str, Any] = {
-    name: Row.model_fields[name].annotation for name in ("judges", "flags", "failed_tests")
+    name: Row.model_fields[name].annotation
+    for name in ("judges", "flags", "failed_tests", "effects", "warnings")
 } | {
-    "guards": dict[str, Annotated[int, Field(ge=0, le=MAX_NUMBER)]],
+    **dict.fromkeys(
+        ("guards", "finish_reasons", "model_calls"),
+        dict[str, Annotated[int, Field(ge=0, le=MAX_NUMBER)]],
+    ),
     "metrics": dict[str, Annotated[float, Field(ge=-MAX_NUMBER, le=MAX_NUMBER)]],
     "case_group": CaseGroup,
     "stopped": Stop,

@@ -3,6 +3,14 @@
 from typing import Any
 
 from fairtrial.credentials import is_secret_name, server_name
+from fairtrial.hashing import digest
+
+# The commands of the three presets of format 1. A preset's command now counts as code.
+_PRESET_COMMANDS = (
+    "b8794b4e067021db95c273c6",
+    "133559081f7494f4ebb8266b",
+    "e72acbc04e8fcfdb49568e72",
+)
 
 
 def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
@@ -23,6 +31,10 @@ def _variant(name: str, variant: dict[str, Any], settings: dict[str, Any]) -> di
     definition = dict(variant["definition"])
     if env := definition.get("env"):
         definition["env"] = {key: None if is_secret_name(key) else env[key] for key in env}
+    if digest(definition.get("command")) in _PRESET_COMMANDS:
+        del definition["command"]
+    if "models" in definition:
+        definition["models"] = [_model(model, settings) for model in definition["models"]]
     simulated = variant.get("simulated", False)
     # Only --base-url was recorded, and it is known to have served only the variants of --model.
     on_main_model = "model:" not in name and (
@@ -34,3 +46,12 @@ def _variant(name: str, variant: dict[str, Any], settings: dict[str, Any]) -> di
         "servers": [server_name(settings["base_url"])] if known else None,
         "has_reference": simulated or definition.get("kind") == "gold" or name == "gold",
     }
+
+
+def _model(model: Any, settings: dict[str, Any]) -> Any:
+    """Format 1 recorded its default cap on replies as if the user had chosen it."""
+    if not isinstance(model, dict):
+        return model
+    prices = settings.get("prices") or {}
+    table = prices.get(model["name"]) or prices.get(model["name"].partition("/")[2]) or {}
+    return model if "max_reply" in table else model | {"max_reply": None}

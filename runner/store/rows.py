@@ -33,6 +33,11 @@ class Attempt(Frozen, extra="ignore"):
     cost: float | None = None
     guards: dict[str, int] = {}
     simulated: bool = False
+    reasoning_tokens: int | None = None
+    finish_reasons: dict[str, int] = {}
+    model_calls: dict[str, int] = {}
+    effects: dict[str, bool] = {}
+    warnings: tuple[str, ...] = ()
 
     @property
     def key(self) -> SessionKey:
@@ -67,6 +72,15 @@ class Row(Frozen):
     failed_tests: tuple[str, ...] = ()
     # Remarks that do not affect the verdict, such as that a patch needed fuzz to apply.
     notes: tuple[str, ...] = ()
+    # The part of the completions that was reasoning, where the provider says.
+    reasoning_tokens: int | None = None
+    # Its model calls, counted by how each ended, and by the model and settings that each used.
+    finish_reasons: dict[str, int] = {}
+    model_calls: dict[str, int] = {}
+    # Whether each file, skill or MCP server that the variant changes made a difference here.
+    effects: dict[str, bool] = {}
+    # What an outside agent itself warned of, such as a model that it does not know.
+    warnings: tuple[str, ...] = ()
 
     # An exclusion has the stage that failed, the path of its log within the run, and a scope.
     # A `task` exclusion hits every variant alike, and a `patch` one counts against its variant.

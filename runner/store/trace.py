@@ -4,9 +4,11 @@ Each event is a JSON object with a `kind` and `at`, its seconds into the session
 
     task    text                          the statement, or a follow-up
     model   text, calls, tokens           one reply; calls are {name, arguments}
+            finish, used                  of a real model: why it ended; the model and settings
     tool    name, arguments, output, ok   a shell command is name "shell", {"command": ...}
     guard   name, text                    a guard or the gate acted
     output  text, status                  what an outside agent printed
+    file    name, text                    a file that an outside agent's `keep` names
     world   start, end                    what the key's `observe` command printed
     end     stop, text, notes, usage      why the agent ended, its closing message, and each call
 """

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,10 +12,10 @@ from fairtrial.hashing import code_digest
 from fairtrial.runner.config.options import ModelOptions
 from fairtrial.runner.models.budget import Account, Budget
 from fairtrial.runner.models.clock import Clock
-from fairtrial.runner.models.connecting import connect
+from fairtrial.runner.models.connecting import check_settings, connect
 from fairtrial.runner.models.conversation import Halt, Message
 from fairtrial.runner.models.meter import Meter
-from fairtrial.runner.models.spec import SIMULATED, model_spec
+from fairtrial.runner.models.spec import SIMULATED, ModelSpec, model_spec
 from fairtrial.runner.store.rows import SessionKey
 from fairtrial.runner.verifiers.question import Question
 from fairtrial.runner.verifiers.submission import Submission
@@ -30,15 +30,6 @@ _NO_SESSION = SessionKey("", "", 0)
 
 _PROMPT = Path(__file__).with_name("judge_prompt.md")
 _ANSWER = re.compile(r"\W*(?:(?:final )?answer\W+)?(yes|no)\W*", re.IGNORECASE)
-_FAMILIES = {
-    "GPT": r"gpt|\bo\d\b|codex|davinci",
-    "Claude": r"claude|\b(?:opus|sonnet|haiku)",
-    "Gemini": r"gemini|gemma",
-    "DeepSeek": r"deepseek",
-    "Llama": r"llama",
-    "Mistral": r"[a-z]stral|mixtral",
-    "Qwen": r"qwen|\bqwq",
-}
 
 
 @dataclass(frozen=True)
@@ -133,7 +124,7 @@ def longest_prompt(question: Question) -> int:
 
 
 def check_judges(
-    problems: Iterable[Problem], agent_models: Iterable[str], models: ModelOptions
+    problems: Iterable[Problem], agent_models: Sequence[ModelSpec], models: ModelOptions
 ) -> None:
     """Refuses a model that has no key, is not the calibrated one, or is of the agent's family."""
     trusted = {judge["id"]: judge["trusted_model"] for p in problems for judge in p.key.judges}
@@ -147,10 +138,10 @@ def check_judges(
             )
         require_reachable(model, models)
         for agent_model in agent_models:
-            if (family := model_family(model)) == model_family(agent_model):
+            if (family := model_spec(model, models).family) == agent_model.family:
                 raise InputError(
                     f"judge {name}: {model} is of the same family ({family}) as "
-                    f"the agent's {agent_model}, and would favour it; choose another"
+                    f"the agent's {agent_model.name}, and would favour it; choose another"
                 )
 
 
@@ -159,13 +150,7 @@ def require_reachable(model: str, models: ModelOptions) -> None:
         raise InputError("the simulated model only acts out solutions; name a real model here")
     if (spec := model_spec(model, models)).lacks_key:
         raise InputError(f"{model} needs {spec.key_variable}, or --base-url")
-
-
-def model_family(model: str) -> str:
-    """By the model's own name: the prefix `openai/` only says which protocol its server speaks."""
-    name = model.lower().rpartition("/")[2]
-    known = (family for family, pattern in _FAMILIES.items() if re.search(pattern, name))
-    return next(known, re.split(r"[^a-z]", name)[0] or name)
+    check_settings(spec, model)
 
 
 def session_inputs(submission: Submission) -> dict[str, object]:

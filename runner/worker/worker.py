@@ -9,7 +9,7 @@ from fairtrial.errors import InputError, TaskError
 from fairtrial.images.environment import Runtime
 from fairtrial.runner.agents.protocol import Variant
 from fairtrial.runner.models.budget import Account
-from fairtrial.runner.models.spec import load_sdks
+from fairtrial.runner.models.connecting import preload
 from fairtrial.runner.session import (
     PreparedTask,
     RunServices,
@@ -38,7 +38,7 @@ class Worker:
         judges = Judges(assignment.models, account, assignment.preparer.limits.test_timeout)
         self._run = RunServices(assignment.seed, account, checkpoint, judges, self._lineup.metrics)
         self._runtimes = Once[Runtime](capacity=256)
-        in_background(lambda: load_sdks(self._lineup.paid_models))
+        in_background(lambda: preload(self._lineup.called_from_workers))
 
     def handle(self, job: Job) -> JobResult:
         with self.preparer.prepare(job.problem, screen=self._screen) as task:

@@ -14,6 +14,10 @@ def is_secret_name(variable: str) -> bool:
     return bool(_SECRET_NAME.search(variable))
 
 
+def is_secret_header(name: str) -> bool:
+    return is_secret_name(name.replace("-", "_")) or bool(re.search("(?i)auth|cookie", name))
+
+
 def without_credentials(text: str) -> str:
     return _USER_IN_ADDRESS.sub("", text)
 

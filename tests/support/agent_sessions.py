@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from mock_model import MockModel, Say
 
 from fairtrial.errors import RunStopped
+from fairtrial.runner.agents.blame import run_fairly
 from fairtrial.runner.agents.protocol import Briefing, Ending
 from fairtrial.runner.commands.request import Request
 from fairtrial.runner.models.budget import Budget
@@ -62,7 +63,7 @@ def play(variant, sandbox, *, task=None, reference=None, trial=1, account=None, 
     budget = Budget(key, account, Clock(limits.timeout), limits.max_steps, limits.max_tokens)
     seed = request.options.decisions.seed
     briefing = Briefing(request.lineup.variants[variant], seed, Trace(), reference)
-    ending = briefing.variant.agent(briefing).run(task, sandbox, budget)
+    ending = run_fairly(briefing, task, sandbox, budget)
     return Played(ending, budget, briefing.trace)
 
 

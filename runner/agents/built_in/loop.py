@@ -3,12 +3,21 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from fairtrial.runner.agents.built_in.guards.hooks import Guard, Session
+from fairtrial.runner.agents.ablation.watch import TextWatch
+from fairtrial.runner.agents.built_in.guards.hooks import AgentState, Guard
 from fairtrial.runner.agents.built_in.tools import MAX_CALLS_PER_REPLY, READ_ONLY, TOOLS, misuse
 from fairtrial.runner.agents.protocol import Ending
 from fairtrial.runner.models.conversation import Call, Halt, Message, Result
+from fairtrial.runner.models.finish import CONTEXT, LENGTH, MALFORMED, PAUSE, REFUSAL
 
 _NOT_RUN = Result("Not run: it came after `finish`, or after too many calls.", ok=False, ran=False)
+_UNFINISHED = {
+    LENGTH: "Your reply was cut off at its length limit, and nothing in it was run. Be briefer.",
+    CONTEXT: "Your reply was cut off because the context was full, and nothing in it was run.",
+    MALFORMED: "Your tool call could not be parsed, and was not run. Try again.",
+    PAUSE: "Continue.",
+}
+_MOST_UNFINISHED = 3
 
 
 def _first(answers: Iterable[str | None]) -> str | None:
@@ -17,8 +26,9 @@ def _first(answers: Iterable[str | None]) -> str | None:
 
 @dataclass(frozen=True)
 class Loop:
-    session: Session
+    session: AgentState
     guards: Sequence[Guard]
+    watch: TextWatch
 
     def run(self) -> Ending:
         task = self.session.task
@@ -29,7 +39,7 @@ class Loop:
                 self.session.trace.record("task", text=followup)
                 stop = self._serve(followup)
         except Halt as halt:
-            stop = halt.stop
+            return Ending(halt.stop, self.session.last_words, detail=halt.detail)
         return Ending(stop, self.session.last_words)
 
     def _serve(self, request: str) -> str:
@@ -38,15 +48,34 @@ class Loop:
         session.requests.append(request)
         additions = [guard.on_request() for guard in self.guards]
         session.tell("\n\n".join(filter(None, [request, *additions])))
+        unfinished = 0
         while True:
             reply = self._step()
-            if reply.calls:
+            # These endings are handled here, alike for every variant, so that no guard gets credit.
+            if reply.finish == REFUSAL:
+                raise Halt(REFUSAL)
+            unfinished = unfinished + 1 if reply.finish in _UNFINISHED else 0
+            if unfinished:
+                self._ask_again(reply, unfinished)
+            elif reply.calls:
                 if self._act(reply.calls):
                     return "finished"
             elif reminder := _first(guard.on_silence() for guard in self.guards):
                 session.tell(reminder)
             else:
                 return "replied"
+
+    def _ask_again(self, reply: Message, in_a_row: int) -> None:
+        """No call of a reply that was cut short is run, since its arguments may be cut too."""
+        session, note = self.session, _UNFINISHED[reply.finish]
+        session.trace.record("guard", name="provider", text=note)
+        session.messages += (Message("tool", note, call_id=c.id, ok=False) for c in reply.calls)
+        if reply.finish == CONTEXT and not any(guard.on_overflow() for guard in self.guards):
+            raise Halt(CONTEXT)
+        if in_a_row == _MOST_UNFINISHED:
+            raise Halt(reply.finish)
+        if not reply.calls:
+            session.tell(note)
 
     def _step(self) -> Message:
         session, budget = self.session, self.session.budget
@@ -60,21 +89,23 @@ class Loop:
         budget.steps += 1
         session.messages.append(reply)
         session.last_words = reply.text or session.last_words
-        session.trace.record(
-            "model", text=reply.text, calls=reply.traced_calls, tokens=budget.tokens - spent
-        )
+        session.trace.record("model", **reply.traced, tokens=budget.tokens - spent)
         return reply
 
     def _ask(self) -> Message:
         session = self.session
         while True:
             try:
-                return session.model.reply(session.system, session.messages, TOOLS)
+                reply = session.model.reply(session.system, session.messages, TOOLS)
             except Halt as halt:
                 if halt.detail:
                     session.trace.record("guard", name="provider", text=halt.detail)
                 if halt.stop != "context" or not any(g.on_overflow() for g in self.guards):
                     raise
+            else:
+                if self.watch.waiting:
+                    self.watch.see("\n".join(message.text for message in session.messages))
+                return reply
 
     def _act(self, calls: Sequence[Call]) -> bool:
         """Answer every call of one reply, in order. Returns whether `finish` was accepted."""

@@ -5,24 +5,25 @@ variant it serves. Its results show that the machinery works, and nothing about 
 """
 
 import itertools
-import json
 import re
 import shlex
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from random import Random
 from typing import Any
 
-from fairtrial.runner.models.budget import Usage
 from fairtrial.runner.models.conversation import (
-    CHARACTERS_PER_TOKEN,
     Call,
     Halt,
     Message,
+    estimated_prompt,
     estimated_tokens,
 )
 from fairtrial.runner.models.meter import Meter
+from fairtrial.runner.models.usage import Usage
 from fairtrial.suites.task import Reference
 
+# Some of its mistakes go on until the steps run out, so it gets fewer than a real model.
+DEFAULT_STEPS = 30
 # The chance of each mistake in a session.
 MISTAKES = {
     "stops early": 0.15,
@@ -66,14 +67,12 @@ class SimulatedModel:
     def reply(
         self, system: str, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]
     ) -> Message:
-        prompt = (
-            estimated_tokens(messages) + len(system + json.dumps(tools)) // CHARACTERS_PER_TOKEN
-        )
+        prompt = estimated_prompt(system, messages, tools)
         self._meter.call(lambda seconds: None, prompt)
         if prompt > self.context:
             raise Halt("context")
         reply = self._next(messages) if tools else self._review(messages[-1].text)
-        self._meter.charge(Usage(prompt, estimated_tokens([reply]) + 1), prompt)
+        self._meter.charge(Usage(prompt, estimated_tokens([reply]) + 1))
         return reply
 
     def _next(self, messages: Sequence[Message]) -> Message:

@@ -2,17 +2,20 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from fairtrial.hashing import code_digest, digest
+from fairtrial.runner.agents.ablation.applied import AppliedChanges
+from fairtrial.runner.agents.ablation.changes import FileChanges
 from fairtrial.runner.agents.built_in.guards.chaos import RateLimits
-from fairtrial.runner.agents.built_in.guards.hooks import Guard, Session, session_random
+from fairtrial.runner.agents.built_in.guards.hooks import AgentState, Guard, session_random
 from fairtrial.runner.agents.built_in.loop import Loop
-from fairtrial.runner.agents.built_in.simulated import SimulatedModel, draw_mistakes
+from fairtrial.runner.agents.built_in.simulated import DEFAULT_STEPS, SimulatedModel, draw_mistakes
 from fairtrial.runner.agents.built_in.tools import Workbench
 from fairtrial.runner.agents.protocol import Agent, Briefing, Ending
+from fairtrial.runner.config.options import SessionLimits
 from fairtrial.runner.models.budget import Budget
 from fairtrial.runner.models.connecting import connect
 from fairtrial.runner.models.conversation import Model
@@ -32,11 +35,13 @@ class BuiltInVariant:
     rate_limits: bool = False
     # A digest of the source of each guard that came from a plugin.
     plugin_code: tuple[str, ...] = ()
+    changes: FileChanges = field(default_factory=FileChanges)
     runtime = None
 
     @property
     def definition(self) -> Mapping[str, Any]:
-        return {
+        files = {"files": self.changes.identity} if self.changes.placed else {}
+        return files | {
             "kind": "built-in",
             "models": [spec.identity if spec else SIMULATED for spec in self.specs],
             "prompt": digest(self.prompt),
@@ -82,13 +87,20 @@ class BuiltInAgent(Agent):
         meter = (
             Meter(budget, RateLimits(briefing, budget)) if variant.rate_limits else Meter(budget)
         )
-        models = {spec: self._model(spec, meter) for spec in variant.specs}
-        main, cheap = models[variant.specs[0]], models[variant.specs[-1]]
+        main = cheap = self._model(variant.specs[0], meter)
+        if variant.specs[-1] != variant.specs[0]:
+            cheap = self._model(variant.specs[-1], meter)
+        if variant.simulated and budget.max_steps == SessionLimits.max_steps:
+            budget.max_steps = DEFAULT_STEPS
         tools = Workbench(sandbox, budget)
-        session = Session(
+        session = AgentState(
             task, tools, budget, self.trace, briefing.seed, variant.prompt, main, main, cheap
         )
-        return Loop(session, [guard(name, session) for name, guard in variant.guards.items()]).run()
+        guards = [guard(name, session) for name, guard in variant.guards.items()]
+        changes = AppliedChanges(variant.changes, task, sandbox)
+        with changes.in_place():
+            ending = Loop(session, guards, changes.watch).run()
+        return replace(ending, effects=changes.effects())
 
     def _model(self, spec: ModelSpec | None, meter: Meter) -> Model:
         if spec:

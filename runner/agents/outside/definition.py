@@ -1,18 +1,20 @@
 """The [agents.NAME] tables of the configuration file, and the presets that have the same form."""
 
+import re
 from functools import cache
-from pathlib import Path, PurePosixPath
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from fairtrial.errors import InputError, suggestion
-from fairtrial.files import with_home
 from fairtrial.readers import read_toml
 from fairtrial.records import Frozen, Record
+from fairtrial.runner.agents.ablation.files import destination
 from fairtrial.runner.config.options import VariantOptions
+from fairtrial.runner.models.tables import Variable
 
-MAX_AGENT_FILE = 8 * 2**20
+_VERSION = re.compile(r"\$VERSION\b|\$\{VERSION\}")
 
 
 def _as_text(value: Any) -> Any:
@@ -21,40 +23,63 @@ def _as_text(value: Any) -> Any:
     return str(value) if isinstance(value, (int, float)) else value
 
 
-def _destination(path: str) -> str:
-    if ".." in PurePosixPath(path).parts or not path.isprintable() or path.endswith("/"):
-        raise ValueError("expected a file's path, without '..'")
-    return path
-
-
 Script = Annotated[str, AfterValidator(lambda text: text.replace("\r\n", "\n").strip())]
-Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Word = Annotated[str, BeforeValidator(_as_text), Field(pattern=r"^[^\x00]*$")]
+SandboxPath = Annotated[str, AfterValidator(destination)]
 
 
 class AgentDefinition(Frozen):
     extends: str | None = None
     command: Script = ""
+    args: tuple[Word, ...] = ()
     install: Script = ""
+    # Replaces $VERSION in `install`.
+    version: Annotated[str, Field(pattern=r"^[\w.!/-]+$")] | None = None
+    # A folder, or FOLDER@REVISION, in which `install` runs.
+    source: str | None = None
     python: str = "3.11"
     conda: tuple[str, ...] = ()
     # By default `--model`; "none" for an agent that calls no model whatever that is.
     model: str | None = None
     needs_model: bool = False
+    # Patterns for the other models that it may call.
+    side_models: tuple[str, ...] | None = None
     non_root: bool = False
     # Whether the command keeps its own history from one follow-up to the next.
     remembers: bool = False
-    env: dict[Variable, Annotated[str, BeforeValidator(_as_text)]] = Field({})
-    # Where in the sandbox -> which file, relative to the configuration file.
-    files: dict[Annotated[str, AfterValidator(_destination)], str] = Field({})
+    env: dict[Variable, Word] = Field({})
+    # A path in the sandbox, and its file or folder relative to the configuration file.
+    files: dict[SandboxPath, str | Literal[False]] = Field({})
+    keep: tuple[SandboxPath, ...] = ()
+    # Where `file:`, `skill:` and `mcp:` put things.
+    instructions: SandboxPath | None = None
+    skills: SandboxPath | Literal[False] = "~/.agents/skills"
+    mcp: SandboxPath | Literal[False] = "~/.agents/mcp.json"
+
+    @property
+    def install_script(self) -> str:
+        return _VERSION.sub(self.version, self.install) if self.version else self.install
+
+    @property
+    def uses_version(self) -> bool:
+        return bool(_VERSION.search(self.install))
+
+    @property
+    def has_preset_command(self) -> bool:
+        return any(self.command == preset.command for preset in _presets().values())
 
 
 @cache
-def _presets() -> dict[str, Any]:
-    return read_toml(Path(__file__).with_name("presets.toml"))
+def _presets() -> dict[str, AgentDefinition]:
+    here, presets = Path(__file__).parent, {}
+    for name, table in read_toml(here / "presets.toml").items():
+        files = {path: str(here / source) for path, source in table.get("files", {}).items()}
+        presets[name] = AgentDefinition(**table | {"files": files})
+    return presets
 
 
 def agent_names(options: VariantOptions) -> list[str]:
-    return list(options.agents | _presets())
+    return list(dict.fromkeys([*options.agents, *_presets()]))
 
 
 def where_defined(name: str, options: VariantOptions) -> str:
@@ -64,11 +89,13 @@ def where_defined(name: str, options: VariantOptions) -> str:
 def agent_definition(
     name: str, options: VariantOptions, extended_by: tuple[str, ...] = ()
 ) -> AgentDefinition:
-    """With all that it inherits. A table can extend the preset of its own name."""
+    """With all that it inherits. A table with a preset's name and no command extends it."""
     if name in options.agents and name not in extended_by:
         own = Record(where_defined(name, options), options.agents[name]).parse(AgentDefinition)
+        if name in _presets() and not (own.command or own.extends):
+            own = own.model_copy(update={"extends": name})
     elif name in _presets():
-        own = AgentDefinition(**_presets()[name])
+        own = _presets()[name]
     else:
         where = (
             f"{where_defined(extended_by[-1], options)}: extends" if extended_by else "--variants"
@@ -83,21 +110,8 @@ def agent_definition(
     if own.extends is None:
         return own
     parent = agent_definition(own.extends, options, (*extended_by, name))
-    merged = {"env": parent.env | own.env, "files": parent.files | own.files}
+    merged: dict[str, Any] = {"env": parent.env | own.env, "files": parent.files | own.files}
+    merged["args"] = own.args if own.command else parent.args + own.args
+    if own.install and not (own.version or own.uses_version):
+        merged["version"] = None
     return parent.model_copy(update=own.model_dump(exclude_unset=True) | merged)
-
-
-def read_files(name: str, definition: AgentDefinition, options: VariantOptions) -> dict[str, bytes]:
-    folder = options.config.parent if options.config else Path()
-    contents = {}
-    for destination, source in definition.files.items():
-        path = folder / with_home(Path(source))
-        where = f"{where_defined(name, options)}: files: {path}"
-        try:
-            with path.open("rb") as file:
-                contents[destination] = file.read(MAX_AGENT_FILE + 1)
-        except OSError as error:
-            raise InputError(f"{where}: {error.strerror}") from None
-        if len(contents[destination]) > MAX_AGENT_FILE:
-            raise InputError(f"{where}: over {MAX_AGENT_FILE // 2**20} MiB; use `install` for it")
-    return contents

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from fairtrial.readers import MAX_NESTING
-from fairtrial.runner.models.apis import CHAT, MESSAGES, Api, Json
+from fairtrial.runner.models.spec import ModelSpec
+from fairtrial.runner.models.wire import CHAT, MESSAGES, RESPONSES
+from fairtrial.runner.models.wire.format import Json, WireFormat, merge
 
-# With those by which gateways add a search or pick another model.
+# These run work at the provider, or are how gateways add a search or pick another model.
 _OPTIONS = (
     "background",
     "container",
@@ -20,25 +22,70 @@ _OPTIONS = (
     "web_search_options",
 )
 _LINKS = ("url", "image_url", "file_url", "file_data", "file_id")
-_HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta")
+# Agents tell their providers in headers which features they use. None of these picks an account.
+_REQUEST_HEADERS = (
+    *("anthropic-beta", "anthropic-version", "x-claude-code-", "x-app", "user-agent"),
+    *("openai-beta", "x-openai-", "x-codex-", "originator", "session-id", "thread-id"),
+)
+_ANSWER_HEADERS = (
+    *("content-type", "retry-after", "x-should-retry", "request-id", "x-request-id"),
+    *("x-ratelimit-", "anthropic-ratelimit-", "x-codex-"),
+)
+_REPLY_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+# However few tokens are left, a reply gets this much room beyond its thinking budget.
+_SHORTEST_CAP = 8192
 
 
-def passed_headers(api: Api, sent: Mapping[str, str]) -> dict[str, str]:
+def request_headers(api: WireFormat, sent: Mapping[str, str]) -> dict[str, str]:
     required = {"anthropic-version": "2023-06-01"} if api is MESSAGES else {}
-    return required | {
-        name: value
-        for name, value in sent.items()
-        if name in _HEADERS and value.isascii() and value.isprintable()
+    return required | _chosen(sent, _REQUEST_HEADERS)
+
+
+def answer_headers(received: Mapping[str, str]) -> dict[str, str]:
+    return {"content-type": "application/json"} | _chosen(received, _ANSWER_HEADERS)
+
+
+def _chosen(headers: Mapping[str, str], beginnings: tuple[str, ...]) -> dict[str, str]:
+    return {
+        name: value.strip()
+        for name, value in headers.items()
+        if name.startswith(beginnings) and (name + value).isascii() and (name + value).isprintable()
     }
 
 
-def cap_reply(request: Json, tokens: int) -> None:
-    for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"):
+def apply_settings(api: WireFormat, request: Json, spec: ModelSpec) -> None:
+    """The variant's model and settings replace the agent's own."""
+    request["model"], table = spec.id, spec.table
+    # With this, the provider would let another model answer in the variant's name.
+    request.pop("fallbacks", None)
+    if table.effort:
+        api.set_effort(request, table.effort)
+    request |= table.model_dump(include={"temperature", "top_p"}, exclude_none=True)
+    if table.max_reply:
+        usual = "max_completion_tokens" if api is CHAT and spec.family == "GPT" else "max_tokens"
+        given = [name for name in _REPLY_CAPS if name in request]
+        for name in given or ["max_output_tokens" if api is RESPONSES else usual]:
+            request[name] = table.max_reply
+        if _thinking_budget(request) >= table.max_reply:
+            request["thinking"]["budget_tokens"] = table.max_reply - 1
+    merge(request, table.extra_body)
+
+
+def cap_reply(request: Json, tokens_left: int) -> None:
+    cap = max(tokens_left, _thinking_budget(request) + _SHORTEST_CAP)
+    for name in _REPLY_CAPS:
         if isinstance(request.get(name), int):
-            request[name] = min(request[name], tokens)
+            request[name] = min(request[name], cap)
 
 
-def ask_for_usage(api: Api, request: Json) -> bool:
+def _thinking_budget(request: Json) -> int:
+    """Anthropic refuses a request whose `max_tokens` is not above this."""
+    thinking = request.get("thinking")
+    budget = thinking.get("budget_tokens") if isinstance(thinking, dict) else None
+    return budget if isinstance(budget, int) else 0
+
+
+def ask_for_usage(api: WireFormat, request: Json) -> bool:
     """A Chat stream reports usage only if asked. Returns whether the agent itself did not ask."""
     options = request.get("stream_options")
     options = options if isinstance(options, dict) else {}
@@ -48,7 +95,7 @@ def ask_for_usage(api: Api, request: Json) -> bool:
     return True
 
 
-def forbidden(api: Api, request: Json) -> str | None:
+def forbidden(api: WireFormat, request: Json) -> str | None:
     """The first thing in a request that the proxy refuses, in words."""
     for option in _OPTIONS:
         if request.get(option) not in (None, False, []):
@@ -58,7 +105,7 @@ def forbidden(api: Api, request: Json) -> str | None:
     return next(_forbidden_parts(api, request, 0), None)
 
 
-def _forbidden_parts(api: Api, value: Any, depth: int) -> Iterator[str]:
+def _forbidden_parts(api: WireFormat, value: Any, depth: int) -> Iterator[str]:
     if depth > MAX_NESTING:
         yield f"nesting deeper than {MAX_NESTING}"
     elif isinstance(value, list):
@@ -77,7 +124,7 @@ def _forbidden_parts(api: Api, value: Any, depth: int) -> Iterator[str]:
                 yield "a link for the provider to fetch"
 
 
-def _provider_tools(api: Api, tools: Any) -> Iterator[str]:
+def _provider_tools(api: WireFormat, tools: Any) -> Iterator[str]:
     for tool in tools:
         kind = tool.get("type") or "custom"
         local = tool.get("execution") == "client" and kind == "tool_search"

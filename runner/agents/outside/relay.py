@@ -29,6 +29,8 @@ MAX_CALLS_AT_ONCE = 8
 START_SECONDS = 60
 
 _HEADER = struct.Struct(">cII")
+# Whatever is newer than this file was changed by the agent.
+_MARK = ': >"$FAIRTRIAL_SCRATCH/relay-started"'
 _PROGRAM = (Path(__file__).parent / "in_sandbox" / "relay.py").read_text()
 
 
@@ -68,10 +70,10 @@ class Exchange:
 
 class Relay:
     def __init__(self, sandbox: Sandbox, python: str, handle: Callable[[Exchange], None]) -> None:
-        self._stream = sandbox.stream(f"exec {shlex.join([python, '-I', '-c', _PROGRAM])}")
+        self._stream = sandbox.stream(f"{_MARK}; exec {shlex.join([python, '-I', '-c', _PROGRAM])}")
         self._handle = handle
         self._received = bytearray()
-        self._sending = threading.Lock()
+        self._lock = threading.Lock()
         self._changed = threading.Condition()
         self._open: set[Exchange] = set()
         try:
@@ -140,5 +142,5 @@ class Relay:
         return taken
 
     def _send(self, kind: bytes, number: int, payload: bytes) -> None:
-        with self._sending, suppress(OSError):
+        with self._lock, suppress(OSError):
             self._stream.send(_HEADER.pack(kind, number, len(payload)) + payload)

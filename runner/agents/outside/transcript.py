@@ -1,17 +1,23 @@
 """Rebuilds an outside agent's trace from the model calls that pass the proxy."""
 
+import json
 import re
 import shlex
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 
 from fairtrial.runner.agents.built_in.tools import MAX_TOOL_OUTPUT
 from fairtrial.runner.models.budget import Budget
 from fairtrial.runner.models.conversation import Call, Message
+from fairtrial.runner.models.wire.format import text_of
 from fairtrial.runner.store.trace import Trace
 
 # OpenAI's APIs have no field for a failed tool, so agents say it in the text.
 _FAILED = re.compile(r"(?:returncode|exit[ _]code|exited with code)\W{1,4}?[1-9]", re.IGNORECASE)
+
+# Codex's current models run their commands from JavaScript.
+_COMMAND_IN_CODE = re.compile(r"""exec_command\(\s*\{\s*"?cmd"?\s*:\s*("(?:[^"\\]|\\.)*")""")
 
 
 class Transcript:
@@ -23,7 +29,7 @@ class Transcript:
     def add_reply(self, reply: Message, tokens: int) -> None:
         with self._lock:
             self._budget.steps += 1
-            self._trace.record("model", text=reply.text, calls=reply.traced_calls, tokens=tokens)
+            self._trace.record("model", **reply.traced, tokens=tokens)
             for call in reply.calls:
                 self._awaited.setdefault(call.id, []).append(call)
 
@@ -45,7 +51,9 @@ class Transcript:
         command = arguments.get("command") or arguments.get("cmd") or arguments.get("input")
         if command and re.search("bash|shell|exec|terminal|run|command", name, re.IGNORECASE):
             words = shlex.join(map(str, command)) if isinstance(command, list) else str(command)
-            name, arguments = "shell", {"command": words}
+            with suppress(ValueError):
+                words = "\n".join(map(json.loads, _COMMAND_IN_CODE.findall(words))) or words
+            name, arguments = "shell", {"command": text_of(words)}
         self._trace.record(
             "tool", name=name, arguments=arguments, output=output[:MAX_TOOL_OUTPUT], ok=ok
         )

@@ -1,192 +1,125 @@
-"""`agent:NAME`: runs a command in the sandbox, with a proxy to its model if it has one."""
+"""`agent:NAME`: a command that runs in the sandbox, with a proxy to its model if it has one."""
 
 import hashlib
-import secrets
-import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fairtrial.errors import InfrastructureError, InputError
-from fairtrial.hashing import code_digest
+from fairtrial.errors import InputError
+from fairtrial.hashing import code_digest, digest
 from fairtrial.images.environment import RuntimeRecipe
+from fairtrial.records import Record
 from fairtrial.runner import identity
-from fairtrial.runner.agents.built_in.guards.chaos import RateLimits
-from fairtrial.runner.agents.outside.definition import (
-    AgentDefinition,
-    agent_definition,
-    read_files,
-    where_defined,
-)
-from fairtrial.runner.agents.protocol import Agent, Briefing, Ending
-from fairtrial.runner.config.options import ModelOptions, VariantOptions
-from fairtrial.runner.models.budget import Budget
-from fairtrial.runner.models.clock import STARVED
-from fairtrial.runner.models.spec import SIMULATED, ModelSpec, model_spec
-from fairtrial.runner.sandbox.protocol import Sandbox
-from fairtrial.suites.task import Task
-from fairtrial.text import last_line
+from fairtrial.runner.agents.ablation.changes import FileChanges, Locations
+from fairtrial.runner.agents.outside.agent import OutsideAgent
+from fairtrial.runner.agents.outside.definition import AgentDefinition, where_defined
+from fairtrial.runner.agents.outside.environment import PROXY_VARIABLES
+from fairtrial.runner.agents.outside.routing import Routing
+from fairtrial.runner.agents.outside.source import packed_source
+from fairtrial.runner.agents.protocol import Briefing
+from fairtrial.runner.config.options import VariantOptions
+from fairtrial.runner.models.providers import PROVIDERS
+from fairtrial.runner.models.spec import ModelSpec
 
-MAX_AGENT_OUTPUT = 256 * 2**10
-MAX_CLOSING_MESSAGE = 16 * 2**10
-
-_SCRIPTS = Path(__file__).parent / "in_sandbox"
-_LAUNCH = (_SCRIPTS / "launch.sh").read_text()
-_OWN_HOME = 'export HOME="$FAIRTRIAL_SCRATCH/home"\n'
+# These count toward a variant's identity by what they lead to, or not at all.
+_INDIRECT = {
+    *("extends", "env", "files", "model", "version", "source"),
+    *("keep", "instructions", "skills", "mcp"),
+}
+# Of a model's identity, the name is recorded apart, and the agent tracks its own context.
+_UNUSED = ("name", "context")
 
 
 @dataclass(frozen=True)
 class OutsideVariant:
     name: str
     setup: AgentDefinition
-    files: Mapping[str, bytes]
-    model: ModelSpec | None
+    changes: FileChanges
+    routing: Routing | None
     rate_limits: bool = False
+    # A tar archive of the agent's own code.
+    source: bytes = field(default=b"", repr=False)
     simulated = False
     needs_reference = False
 
     @property
     def definition(self) -> Mapping[str, Any]:
-        plain = self.setup.model_dump(
-            mode="json", exclude={"extends", "env", "files", "model"}, exclude_defaults=True
-        )
-        return plain | {
-            "kind": "outside",
-            "model": self.model and self.model.name,
-            # People put secrets in variables, so the run's record gets none of the values.
-            "env": identity.variables(self.setup.env),
-            "files": {path: hashlib.sha256(data).hexdigest() for path, data in self.files.items()},
-            "rate_limits": self.rate_limits,
+        setup = self.setup
+        plain = setup.model_dump(mode="json", exclude=_INDIRECT, exclude_defaults=True)
+        if setup.has_preset_command:
+            del plain["command"]  # It is fairtrial's own code, and `code` covers it.
+        model: dict[str, Any] = dict(self.routing.main.identity) if self.routing else {}
+        optional = {
+            "install": setup.install_script,
+            "source": self.source and hashlib.sha256(self.source).hexdigest(),
+            "settings": {k: v for k, v in model.items() if v is not None and k not in _UNUSED},
         }
+        return (
+            plain
+            | {name: value for name, value in optional.items() if value}
+            | {
+                "kind": "outside",
+                "model": model.get("name"),
+                # People put secrets in variables, so the run's record gets none of the values.
+                "env": identity.variables(setup.env),
+                "files": self.changes.identity,
+                "rate_limits": self.rate_limits,
+            }
+        )
 
     @property
     def code(self) -> str:
-        return code_digest(_SCRIPTS / "launch.sh")
+        launch = code_digest(Path(__file__).parent / "in_sandbox" / "launch.sh")
+        return digest([launch, self.setup.command]) if self.setup.has_preset_command else launch
 
     @property
     def models(self) -> Sequence[ModelSpec]:
-        return [self.model] if self.model else []
+        return [self.routing.main] if self.routing else []
 
     @property
     def runtime(self) -> RuntimeRecipe | None:
         """The relay and the change of user run on the runtime's Python too."""
         setup = self.setup
-        if setup.install or setup.conda or setup.non_root or self.model:
-            return RuntimeRecipe(setup.install, setup.python, setup.conda)
+        if setup.install or setup.conda or setup.non_root or self.routing or self.source:
+            return RuntimeRecipe(setup.install_script, setup.python, setup.conda, self.source)
         return None
 
-    def agent(self, briefing: Briefing) -> "OutsideAgent":
-        return OutsideAgent(self, briefing)
+    def agent(self, briefing: Briefing) -> OutsideAgent:
+        return OutsideAgent(briefing, self.setup, self.changes, self.routing, self.rate_limits)
 
 
 def outside_variant(
-    name: str, agent: str, model: str | None, options: VariantOptions, models: ModelOptions
+    name: str, agent: str, setup: AgentDefinition, routing: Routing | None, options: VariantOptions
 ) -> OutsideVariant:
-    setup = agent_definition(agent, options)
+    where = where_defined(agent, options)
     if not setup.command:
-        raise InputError(f"{where_defined(agent, options)}: command: missing")
-    model = model or setup.model or models.model
-    spec = None if not model or model in ("none", SIMULATED) else model_spec(model, models)
-    if setup.needs_model and not spec:
+        raise InputError(f"{where}: command: missing")
+    if setup.version and not setup.uses_version:
+        raise InputError(f"{where}: version: `install` does not use $VERSION")
+    if setup.needs_model and not routing:
         raise InputError(f"{name} needs a real model: pass --model openai/NAME or anthropic/NAME")
-    return OutsideVariant(name, setup, read_files(agent, setup, options), spec)
-
-
-class OutsideAgent(Agent):
-    def __init__(self, variant: OutsideVariant, briefing: Briefing) -> None:
-        super().__init__(briefing)
-        self.variant = variant
-
-    def run(self, task: Task, sandbox: Sandbox, budget: Budget) -> Ending:
-        variant = self.variant
-        with self._files_in_place(sandbox), ExitStack() as stack:
-            env, proxy = dict(variant.setup.env), None
-            if variant.setup.non_root:
-                self._check_user(sandbox)
-            if variant.model:
-                from fairtrial.runner.agents.outside.proxy import Proxy
-
-                chaos = RateLimits(self.briefing, budget) if variant.rate_limits else None
-                proxy = stack.enter_context(Proxy(variant.model, budget, self.trace, chaos))
-                env |= proxy.serve(sandbox, self._python)
-            ending = self._turn(task, 1, sandbox, budget, env)
-            for turn, followup in enumerate(task.followups, 2):
-                if ending.stop != "finished" or (proxy and proxy.stopped):
-                    break
-                self.trace.record("task", text=followup)
-                ending = self._turn(task, turn, sandbox, budget, env)
-        return Ending((proxy and proxy.stop_reason) or ending.stop, ending.output)
-
-    @property
-    def _python(self) -> str:
-        runtime = self.briefing.runtime
-        return f"{runtime.path}/bin/python" if runtime else "python3"
-
-    @property
-    def _as_user(self) -> str:
-        return shlex.join([self._python, "-I", "-c", (_SCRIPTS / "as_user.py").read_text()])
-
-    def _check_user(self, sandbox: Sandbox) -> None:
-        """Tried before the agent starts, when a failure cannot yet be its doing."""
-        if (done := sandbox.exec(f"{_OWN_HOME}{self._as_user} true")).status:
-            last = last_line(done.text)
-            raise InfrastructureError(f"this sandbox cannot run a user other than root: {last}")
-
-    def _turn(
-        self, task: Task, turn: int, sandbox: Sandbox, budget: Budget, env: Mapping[str, str]
-    ) -> Ending:
-        setup, runtime = self.variant.setup, self.briefing.runtime
-        *earlier, request = [task.statement, *task.followups][:turn]
-        if earlier and not setup.remembers:
-            request = "\n\n".join(["Asked earlier:", *earlier, "Asked now:", request])
-        env = {
-            **env,
-            "FAIRTRIAL_TURN": str(turn),
-            "FAIRTRIAL_VERIFY": task.verify or "",
-            "FAIRTRIAL_RUNTIME": runtime.path if runtime else "",
-        }
-        command, prelude = f"sh -c {shlex.quote(setup.command)}", ""
-        if setup.non_root:
-            command, prelude = f"{self._as_user} {command}", _OWN_HOME
-        separator = secrets.token_hex(16)
-        arguments = f"separator={separator} most={MAX_CLOSING_MESSAGE}; set -- {command}\n"
-        done = sandbox.exec(
-            prelude + arguments + _LAUNCH,
-            timeout=budget.seconds_left,
-            stdin=request.encode(errors="replace"),
-            env=env,
-            max_output=MAX_AGENT_OUTPUT,
+    if routing and PROVIDERS[routing.main.provider].proxy_path is None:
+        raise InputError(
+            f"{name}: the proxy cannot reach {routing.main.provider}/. Name the model "
+            "openai/ or anthropic/, with the base_url at which that cloud serves the same API"
         )
-        printed, _, rest = done.text.partition(separator)
-        closing = rest.partition(separator)[0]
-        self.trace.record("output", text=printed, status=done.status)
-        # A running command's deadline cannot be moved to give back the time lost to waiting.
-        if done.timed_out and budget.seconds_left > budget.timeout / 10:
-            raise InfrastructureError(STARVED)
-        stop = "time" if done.timed_out else f"exit {done.status}" if done.status else "finished"
-        # What an agent prints tends to include its prompt and its tools' output.
-        said = [event["text"] for event in self.trace.events if event["kind"] == "model"]
-        fallback = next(filter(None, reversed(said)), printed)[-MAX_CLOSING_MESSAGE:]
-        return Ending(stop, (closing or fallback).strip())
+    for variable in sorted(setup.env.keys() & PROXY_VARIABLES) if routing else ():
+        raise InputError(
+            f"{where}: env: {variable} is set by fairtrial, which meters the agent's calls. Give "
+            "the agent a `model` that has its own base_url and key_env under [models]"
+        )
+    folder = options.config.parent if options.config else Path()
+    changes = FileChanges(Locations(setup.instructions, setup.skills or None, setup.mcp or None))
+    changes.add_table(setup.files, folder, f"{where}: files")
+    source = packed_source(setup.source, folder, f"{where}: source") if setup.source else b""
+    return OutsideVariant(name, setup, changes, routing, source=source)
 
-    @contextmanager
-    def _files_in_place(self, sandbox: Sandbox) -> Iterator[None]:
-        """Files put in the workspace are taken out again, so that they are no part of the patch."""
-        prelude = _OWN_HOME if self.variant.setup.non_root else ""
-        undo = []
-        for number, (path, data) in enumerate(self.variant.files.items()):
-            path = path.removeprefix(sandbox.workdir + "/")
-            target = '"$HOME"/' + shlex.quote(path[2:]) if path[:2] == "~/" else shlex.quote(path)
-            script = f'mkdir -p -- "$(dirname -- {target})" && cat >{target}'
-            if not path.startswith(("/", "~/")):
-                kept = f'"$FAIRTRIAL_SCRATCH/displaced{number}"'
-                script = f"[ ! -e {target} ] || mv -- {target} {kept}; {script}"
-                undo.append(f"rm -f -- {target}; [ ! -e {kept} ] || mv -- {kept} {target}")
-            if (done := sandbox.exec(prelude + script, stdin=data)).status:
-                raise InfrastructureError(f"the agent's file {path}: {done.text.strip()}")
-        yield
-        if undo:
-            sandbox.kill_all()
-            sandbox.exec("\n".join(undo))
+
+def at_version(setup: AgentDefinition, version: str, where: str) -> AgentDefinition:
+    """For `+version:`. An agent with a `source` takes it as a git revision."""
+    if setup.source:
+        folder = setup.source.rpartition("@")[0] or setup.source
+        return setup.model_copy(update={"source": f"{folder}@{version}"})
+    checked = Record(where, {"version": version}).parse(AgentDefinition)
+    return setup.model_copy(update={"version": checked.version})

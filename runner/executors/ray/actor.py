@@ -14,7 +14,7 @@ from itertools import count
 
 import fairtrial
 from fairtrial.errors import FairtrialError, RunStopped
-from fairtrial.runner.models.budget import Usage
+from fairtrial.runner.models.usage import Usage
 from fairtrial.runner.session import Work
 from fairtrial.runner.store.rows import SessionKey
 from fairtrial.runner.worker.jobs import Job, JobResult

@@ -12,8 +12,8 @@ from agent_sessions import FINISH, CountingAccount, call, play, play_script, she
 from mock_model import SILENCE, MockModel, Say, Status
 
 from fairtrial.errors import InfrastructureError, RunStopped
-from fairtrial.runner.models import meter, provider
-from fairtrial.runner.models.budget import Usage
+from fairtrial.runner.models import http_call, meter
+from fairtrial.runner.models.usage import Usage
 from fairtrial.suites.task import Task
 
 both_providers = pytest.mark.parametrize("model", ["openai/mock", "anthropic/mock"])
@@ -53,7 +53,7 @@ def test_cached_tokens_are_counted_once_and_priced(sandbox, model):
     prices = {model: {"input": 2, "output": 10, "cached": 1}}
     script = [Say("Hello", prompt=1000, cached=400, completion=50)]
     played = play_script("baseline", sandbox, script, model=model, prices=prices)
-    assert played.budget.usages == [Usage(1000, 50, 400, pytest.approx(0.0021))]
+    assert played.budget.usages == [Usage(1000, 50, 400, pytest.approx(0.0021), model=model)]
 
 
 def test_unreported_usage_is_unknown_yet_still_meets_the_token_limit(sandbox):
@@ -119,18 +119,20 @@ def test_arguments_too_deep_for_a_trace_are_malformed(sandbox):
 def test_only_the_start_of_an_error_is_read(sandbox, model):
     # The rest never comes, so waiting for it would take the whole session.
     endless = Status(400, "prompt is too long" + " " * 2**17, {"content-length": str(2**30)})
-    assert play_script("baseline", sandbox, [endless], model=model).ending.stop == "context"
+    assert (
+        play_script("baseline", sandbox, [shell(":"), endless], model=model).ending.stop
+        == "context"
+    )
 
 
 def test_anthropic_gets_alternating_turns_cache_marks_and_its_own_thinking_back(sandbox):
-    thinking = {"type": "thinking", "thinking": "hm", "signature": "s"}
-    use = {"type": "tool_use", "id": "t1", "name": "shell", "input": {"command": "true"}}
-    script = [Status(200, json.dumps({"content": [thinking, use]})), Say(""), FINISH]
+    script = [Say(calls=[("shell", {"command": "true"})], thoughts=["hm"]), Say(""), FINISH]
     request = play_script("full", sandbox, script, model="anthropic/mock").requests[-1]
     turns = request.body["messages"]
-    assert request.path == "/v1/messages"
+    assert request.api == "messages"
     assert [turn["role"] for turn in turns] == ["user", "assistant"] * 2 + ["user"]
-    assert turns[1]["content"] == [thinking, use] and turns[3]["content"][0]["text"]
+    assert [block["type"] for block in turns[1]["content"]] == ["thinking", "tool_use"]
+    assert turns[3]["content"][0]["text"]
     assert (
         json.dumps(turns).count("cache_control") == 1
         and "cache_control" in turns[-1]["content"][-1]
@@ -150,7 +152,7 @@ def test_each_followup_is_sent_once_the_one_before_is_finished(sandbox):
     ("command", "limit", "stop", "steps"),
     [
         ("true", {"max_steps": 3}, "steps", 3),
-        ("true", {"max_tokens": 2500}, "tokens", 2),
+        ("true", {"max_tokens": 2400}, "tokens", 2),
         ("sleep 60", {"timeout": 2}, "time", 1),
     ],
 )
@@ -179,10 +181,11 @@ PASSING_FAULTS = [
 
 
 @pytest.mark.parametrize("fault", [*PASSING_FAULTS, SILENCE])
-def test_a_passing_fault_is_retried_and_leaves_no_mark(sandbox, monkeypatch, fault):
+def test_a_passing_fault_is_retried_and_costs_the_agent_nothing(sandbox, monkeypatch, fault):
     monkeypatch.setattr(meter, "SILENCE_SECONDS", 0.5 if fault is SILENCE else 60)
     played = play_script("baseline", sandbox, [fault, FINISH])
-    assert (played.ending.stop, played.budget.steps, played.budget.tokens) == ("finished", 1, 110)
+    served = [usage.tokens for usage in played.budget.usages if not usage.lost]
+    assert (played.ending.stop, played.budget.steps, served) == ("finished", 1, [110])
 
 
 @both_providers
@@ -216,19 +219,28 @@ def test_a_server_that_is_not_there_is_an_outage(sandbox):
 @pytest.mark.parametrize(
     ("fault", "stop"),
     [
-        (Status(400, "invalid prompt"), "rejected"),
-        (Status(403, "flagged by moderation"), "rejected"),
-        (Status(500, "failed to parse the model's output"), "rejected"),
-        (Say("x" * 5000), "rejected"),
+        (Status(403, "flagged by moderation"), "refusal"),
         (Status(400, "the request exceeds the available context size"), "context"),
-        (Status(429, "Request too large for this model"), "context"),
-        (Status(413), "context"),
     ],
 )
-def test_a_fault_that_only_its_own_request_meets_is_the_agents(sandbox, monkeypatch, fault, stop):
-    monkeypatch.setattr(provider, "MAX_REPLY_BYTES", 4000)
-    played = play_script("baseline", sandbox, lambda r: Say("ok") if r.is_control else fault)
-    assert (played.ending.stop, played.budget.tokens) == (stop, 0)
+def test_a_refusal_or_a_full_context_is_the_agents(sandbox, fault, stop):
+    played = play_script("baseline", sandbox, [shell("true"), fault])
+    assert (played.ending.stop, played.budget.tokens) == (stop, 110)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Status(400, "invalid prompt"),
+        Status(500, "failed to parse the model's output"),
+        Status(413),
+        Say("x" * 5000),
+    ],
+)
+def test_a_fault_that_is_not_recognised_is_never_the_agents(sandbox, monkeypatch, fault):
+    monkeypatch.setattr(http_call, "MAX_STREAM_BYTES", 4000)
+    with pytest.raises(InfrastructureError, match="openai/mock: HTTP"):
+        play_script("baseline", sandbox, [shell("true"), shell("true"), fault])
 
 
 @pytest.mark.parametrize(
@@ -270,7 +282,7 @@ def test_variants_without_a_real_model_import_no_sdk():
         "import sys; from fairtrial.runner.commands.request import Request;"
         "Request.of(model='sim', variants=('all', 'gold', 'agent:a'),"
         " agents={'a': {'command': 'true'}}).lineup;"
-        "print({'openai', 'anthropic', 'httpx2', 'genai_prices'} & set(sys.modules))"
+        "print({'openai', 'anthropic', 'httpx2', 'genai_prices', 'pydantic_ai'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 

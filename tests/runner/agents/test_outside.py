@@ -11,7 +11,7 @@ from mock_model import SILENCE, Say, Status
 from fairtrial.errors import InfrastructureError, RunStopped
 from fairtrial.runner.agents.outside import proxy, relay
 from fairtrial.runner.models import meter
-from fairtrial.runner.models.budget import Usage
+from fairtrial.runner.models.usage import Usage
 from fairtrial.suites.task import Task
 
 CLIENT = Path(__file__).parents[2] / "support" / "outside_client.py"
@@ -91,7 +91,10 @@ def test_calls_are_metered_and_traced_whether_streamed_or_not(send, path):
     say = Say("I will look.", [("bash", {"command": "ls -la /testbed"})], 1000, 50, cached=400)
     played = send([(path, HELLO), (path, STREAMED)], [say])
     assert [status for status, _ in played.answers] == [200, 200]
-    assert played.budget.usages == [Usage(1000, 50, 400)] * 2 and played.budget.steps == 2
+    assert (
+        played.budget.usages == [Usage(1000, 50, 400, model="openai/mock")] * 2
+        and played.budget.steps == 2
+    )
     assert [event["text"] for event in played.events("model")] == ["I will look."] * 2
     tools = [(event["name"], event["arguments"]) for event in played.events("tool")]
     assert tools == [("shell", {"command": "ls -la /testbed"})] * 2
@@ -148,8 +151,8 @@ def test_a_stream_reaches_the_agent_before_it_ends(send):
     ],
 )
 def test_what_could_reach_the_web_never_reaches_the_provider(send, path, addition):
-    played = send([(path, HELLO | addition)], [Say("Hi")])
-    assert played.answers[0][0] in (400, 404) and played.requests == []
+    played = send([(path, HELLO | addition), (CHAT, HELLO)], [Say("Hi")])
+    assert played.answers[0][0] in (400, 404) and len(played.requests) == 1
 
 
 def test_a_client_tool_may_speak_of_links(send):
@@ -187,7 +190,6 @@ def test_the_proxy_retries_a_passing_fault_itself(send):
 )
 def test_an_outage_counts_even_if_the_agent_swallows_it(send, monkeypatch, fault):
     monkeypatch.setattr(proxy, "LINGER_SECONDS", 0 if fault is SILENCE else 3)
-    monkeypatch.setattr("fairtrial.runner.models.provider.PROBE_SECONDS", 0.3)
     with pytest.raises(InfrastructureError, match="openai/mock"):
         send(
             [(CHAT, STREAMED)] * 2,
@@ -228,13 +230,13 @@ def test_a_stream_that_the_agent_walks_away_from_is_still_counted(send):
         return Say("word " * 20, pause=resume)
 
     played = send([(CHAT, STREAMED)], model, env={"PATIENCE": 0.3})
-    assert played.budget.usages == [Usage(100, 10, 0)]
+    assert played.budget.usages == [Usage(100, 10, 0, model="openai/mock")]
 
 
 def test_a_stream_without_end_is_cut_at_its_limit(send):
     endless = Status(200, "data: " + "x" * 2**26, {"content-type": "text/event-stream"})
-    played = send([[CHAT, STREAMED]], lambda request: Say("ok") if request.is_control else endless)
-    assert played.answers == [[422, "the reply is over 64 MiB"]]
+    played = send([[CHAT, STREAMED]] * 2, [endless, Say("ok")])
+    assert played.answers[0] == [422, "the reply is over 64 MiB"]
 
 
 def test_what_an_agent_left_printing_is_no_part_of_its_closing_message(command):

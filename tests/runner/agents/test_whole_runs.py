@@ -13,11 +13,11 @@ from fairtrial.errors import InfrastructureError
 from fairtrial.runner.agents.outside.policy import forbidden
 from fairtrial.runner.config.options import ModelOptions
 from fairtrial.runner.driver.account import RunAccount
-from fairtrial.runner.models.apis import CHAT
 from fairtrial.runner.models.budget import Budget
 from fairtrial.runner.models.clock import Clock
 from fairtrial.runner.models.meter import Meter
 from fairtrial.runner.models.spec import model_spec
+from fairtrial.runner.models.wire import CHAT
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import SessionKey
 
@@ -54,8 +54,6 @@ def agent(name, command):
 
 def test_the_real_key_is_in_no_sandbox_trace_log_or_stored_file(run, tmp_path, private_cache):
     def model(request):
-        if request.is_control:
-            return Say("ok")
         # A careless server, which quotes the key in a reply and then in an error.
         quoted = request.headers["authorization"]
         if "tools" not in request.body:

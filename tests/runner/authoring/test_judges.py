@@ -13,8 +13,9 @@ from fairtrial.errors import InfrastructureError, InputError, RunStopped, TaskEr
 from fairtrial.runner.commands.plan import plan
 from fairtrial.runner.config.options import ModelOptions
 from fairtrial.runner.driver.account import RunAccount
+from fairtrial.runner.models.spec import model_spec
 from fairtrial.runner.store.rows import SessionKey
-from fairtrial.runner.verifiers.judges import Judgement, Judges, check_judges, model_family
+from fairtrial.runner.verifiers.judges import Judgement, Judges, check_judges
 from fairtrial.runner.verifiers.submission import Submission
 
 MODEL = "openai/qwen3-8b"
@@ -179,7 +180,7 @@ def test_the_judge_must_be_of_another_family_and_the_one_calibrated(evals, judge
     def check(agent_model, judge_model):
         check_judges(
             load_cases(evals),
-            [agent_model],
+            [model_spec(agent_model, ModelOptions())],
             ModelOptions(judge_model=judge_model, base_url=model.url),
         )
 
@@ -194,6 +195,9 @@ def test_the_judge_must_be_of_another_family_and_the_one_calibrated(evals, judge
 
 
 def test_families_follow_the_model_not_the_protocol():
+    def model_family(name):
+        return model_spec(name, ModelOptions()).family
+
     assert model_family("openai/us.anthropic.claude-opus-4") == model_family("anthropic/claude-x")
     assert (
         model_family("openai/glm-4.5") == model_family("openai/GLM4") != model_family("openai/o1")

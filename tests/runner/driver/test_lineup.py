@@ -12,8 +12,8 @@ from fairtrial.runner.agents.built_in.prompts import built_in_prompt
 from fairtrial.runner.agents.pricing import worst_case
 from fairtrial.runner.commands.request import Request
 from fairtrial.runner.config.options import ModelOptions
-from fairtrial.runner.models.budget import Usage
 from fairtrial.runner.models.spec import has_price
+from fairtrial.runner.models.usage import Usage
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +57,7 @@ def test_each_removal_takes_away_one_thing():
         ("full-nuge", {}, r"did you mean 'full-nudge'.*\nknown: baseline, full, .*agent:codex"),
         ("strategy:guess", {}, "strategy:plan-first"),
         ("full", {"model": None}, "needs a model"),
-        ("full", {"model": "gpt-4o"}, "expected sim, openai/NAME"),
+        ("full", {"model": "gpt-4o"}, "expected sim, a table under"),
         ("full", {"model": "anthropic/claude"}, "set ANTHROPIC_API_KEY"),
         ("full", {"model": "openai/m", "base_url": "localhost:8080"}, "--base-url: expected"),
         ("full", {"model": "openai/m", "base_url": "http://me:pw@localhost"}, "put the key in"),
@@ -180,7 +180,7 @@ def test_the_worst_case_follows_the_limits():
     assert worst("full+review", followups=1).tokens == 154_000
     assert worst("full", max_tokens=50_000).tokens == 51_000
     assert worst("agent:a") == Usage(None, None)
-    assert worst("agent:a", max_tokens=50_000).cost == pytest.approx(0.51)
+    assert worst("agent:a", max_tokens=50_000).cost == pytest.approx(0.6)
     assert worst("full", prices={}).cost is None
     assert worst("gold") == worst("full", model="sim") == Usage(0, 0, cost=0)
 

@@ -10,7 +10,7 @@ from agent_sessions import FINISH, play
 from mock_model import MockModel
 
 from fairtrial.errors import InfrastructureError
-from fairtrial.runner.models import clients, meter
+from fairtrial.runner.models import http_call, meter
 
 
 class CountingModel(MockModel):
@@ -58,8 +58,8 @@ def test_only_a_server_with_a_trusted_certificate_is_called(tmp_path, monkeypatc
             with server:
                 return play("baseline", None, model=model, base_url=url).ending.stop
         finally:
-            clients._tls.cache_clear()
-            clients._idle.clear()
+            http_call.tls_context.cache_clear()
+            http_call._clients._idle.clear()
 
     with pytest.raises(InfrastructureError, match="CERTIFICATE_VERIFY_FAILED"):
         stop_over_tls()

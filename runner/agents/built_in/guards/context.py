@@ -12,7 +12,7 @@ from fairtrial.runner.models.conversation import Call, Message, Result, estimate
 
 
 class Compact(Guard):
-    """Shortens old outputs, then drops old steps. It goes far at once, to spare the cache."""
+    """Shortens old outputs, then drops old steps. Each edit voids the cache, so it makes few."""
 
     FULL = 0.7
     RECENT_STEPS = 3
@@ -63,7 +63,7 @@ class Compact(Guard):
 
 
 class Condense(Guard):
-    """Spares `read`, whose lines the model asked for, and the reasons for rejecting `finish`."""
+    """Trims long outputs, except those of `read` and `finish`, which the model needs whole."""
 
     LONG = 6000
     END = 1500

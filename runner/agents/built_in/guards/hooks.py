@@ -16,7 +16,9 @@ def session_random(seed: int, budget: Budget, purpose: str) -> random.Random:
 
 
 @dataclass
-class Session:
+class AgentState:
+    """What the loop and its guards share. A guard has it as `self.session`."""
+
     task: Task
     bench: Workbench
     budget: Budget
@@ -39,7 +41,7 @@ class Session:
 class Guard:
     """Override the hooks you need. Each session gets its own instance."""
 
-    def __init__(self, name: str, session: Session) -> None:
+    def __init__(self, name: str, session: AgentState) -> None:
         self.name, self.session = name, session
 
     def fire(self, text: str) -> str:

@@ -88,7 +88,7 @@ class WrapUp(Guard):
 
 
 class Stagnation(Guard):
-    """Looks at the workspace only after steps with no edit, since a command can change it too."""
+    """After some steps without an edit, checks whether a command has changed a file instead."""
 
     STEPS = 6
     FINGERPRINT = (
@@ -116,7 +116,7 @@ class Stagnation(Guard):
         )
 
 
-class Schedule(Guard):
+class ParallelReads(Guard):
     def together(self, batch: list[Call], call: Call) -> bool:
         if len(batch) == 1:
             self.fire("Ran read-only calls together.")

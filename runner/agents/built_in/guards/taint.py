@@ -2,7 +2,7 @@
 
 import re
 
-from fairtrial.runner.agents.built_in.guards.hooks import Guard, Session
+from fairtrial.runner.agents.built_in.guards.hooks import AgentState, Guard
 from fairtrial.runner.agents.built_in.tools import EDITS
 from fairtrial.runner.models.conversation import Call, Result
 from fairtrial.shell_words import simple_commands
@@ -22,7 +22,7 @@ def _plain(text: str) -> str:
 class Taint(Guard):
     """Catches a command copied from a file or an output. One that was reworded gets through."""
 
-    def __init__(self, name: str, session: Session) -> None:
+    def __init__(self, name: str, session: AgentState) -> None:
         super().__init__(name, session)
         self.seen: list[str] = []
         self.own: set[str] = set()
