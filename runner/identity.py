@@ -13,10 +13,11 @@ from fairtrial.credentials import is_secret_name, without_credentials
 from fairtrial.hashing import digest
 from fairtrial.images.recipes import Recipe
 from fairtrial.runner.config.options import SessionLimits
+from fairtrial.runner.store.designs import TaskLabels, repository_in_name
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.manifest import Manifest, PlannedTask, PlannedVariant
 from fairtrial.suites.task import Problem
-from fairtrial.text import listed
+from fairtrial.text import clipped, listed, printable
 
 Kind = Literal[
     "task", "answer key", "recipe", "grader", "variant", "server", "limit", "grading limit"
@@ -50,6 +51,19 @@ def planned_task(
         grader=digest(grader)[:12],
         regradable=regradable,
         group=problem.group,
+        labels=_labels(problem),
+    )
+
+
+def _labels(problem: Problem) -> TaskLabels:
+    """These are for the report, and no row depends on them."""
+    task = problem.task
+    named = task.repo and task.repo != repository_in_name(task.id)
+    return TaskLabels(
+        first_line=printable(clipped(task.statement.strip().partition("\n")[0].strip(), 160)),
+        repository=without_credentials(task.repo or "") if named else None,
+        category=problem.category,
+        tags=problem.tags,
     )
 
 

@@ -1,6 +1,7 @@
 """How far from zero a statistic must be at each of several looks at the same growing data."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -11,16 +12,17 @@ _HIGHEST = 8.0
 _GRID = 240
 
 
-@lru_cache(maxsize=256)
-def boundaries(
-    information: tuple[float, ...], progress: tuple[float, ...], alpha: float
-) -> tuple[float, ...]:
-    """Two-sided z boundaries that spend `alpha` in O'Brien and Fleming's way (Lan and DeMets).
+def obrien_fleming(progress: Sequence[float], alpha: float) -> tuple[float, ...]:
+    """The error spent by each look, very little of it early. `progress` runs from 0 to 1."""
+    return tuple((4 * special.ndtr(special.ndtri(alpha / 4) / np.sqrt(progress))).tolist())
 
-    `information`, in any unit, sets the correlation between looks, and so the error rate.
-    `progress`, from 0 to 1, only says how soon the error is spent.
+
+@lru_cache(maxsize=256)
+def boundaries(information: tuple[float, ...], spent: tuple[float, ...]) -> tuple[float, ...]:
+    """Lan and DeMets's two-sided z boundaries, which use up the error `spent` by each look.
+
+    `information`, in any unit, sets the correlation between looks.
     """
-    spent = 4 * special.ndtr(special.ndtri(alpha / 4) / np.sqrt(progress))
     candidates = np.linspace(_HIGHEST, 0, _GRID)
     # The distribution of the running sum under the null, over paths that have crossed no boundary.
     positions, chances = np.zeros(1), np.ones(1)

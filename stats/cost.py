@@ -27,6 +27,15 @@ def cost_change(
     return Interval(ratio.value - 1, ratio.low - 1, ratio.high - 1)
 
 
+def spending_change(spent: Floats, base_spent: Floats) -> Interval | None:
+    """The relative change in a session's cost, as the mean log ratio over the tasks."""
+    metered = (spent > 0) & (base_spent > 0)
+    if not metered.any():
+        return None
+    ratio = estimate(np.log(spent[metered] / base_spent[metered])).interval()
+    return Interval(*np.expm1([ratio.value, ratio.low, ratio.high]).tolist())
+
+
 def pareto_front(rates: Floats, costs: Floats) -> list[bool]:
     """For each point, whether no other is as good for less, or better for the same."""
     rates = rates.round(12)

@@ -8,6 +8,7 @@ from scipy import special
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 Range = tuple[float, float]
 
 RATE = (0.0, 1.0)

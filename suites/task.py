@@ -132,6 +132,9 @@ class Problem(Frozen):
     key: AnswerKey
     group: CaseGroup | None = None
     builtin: bool = False
+    # What `report --by` groups it under.
+    category: str | None = None
+    tags: tuple[str, ...] = ()
 
     @cached_property
     def content_hash(self) -> str:

@@ -225,8 +225,9 @@ def building_a_suite(reader):
 
 
 def gate(reader):
-    projects.write_task(Path("evals"))
-    configure(SMALL + 'cases = "evals"\n[prices.NAME]\ninput = 1\noutput = 1\n')
+    for number in range(4):
+        projects.write_task(Path("evals"), f"add-{number}")
+    configure('trials = 1\ncases = "evals"\n[prices.NAME]\ninput = 1\noutput = 1\n')
     assert re.search(r"full +ok", reader.follow(until="--max-cost"))
     assert "profiled" in reader.follow()
     assert "regression gate" in Path("summary.md").read_text()

@@ -13,7 +13,7 @@ from fairtrial.runner.models.faults import Fault
 from fairtrial.runner.models.meter import Meter
 from fairtrial.runner.models.spec import ModelSpec
 from fairtrial.runner.sandbox.protocol import Sandbox
-from fairtrial.runner.store.rows import Artifacts, Row
+from fairtrial.runner.store.rows import Artifacts, Row, SessionKey
 from fairtrial.runner.store.trace import Trace
 from fairtrial.suites.task import Reference, Task
 
@@ -109,10 +109,16 @@ class Lineup:
 
     variants: Mapping[str, Variant]
     metrics: Mapping[str, Metric] = field(default_factory=dict)
+    # In a factorial run, what each row of the design is on each task, by (task, row).
+    by_task: Mapping[tuple[str, str], Variant] = field(default_factory=dict)
+
+    def variant_for(self, key: SessionKey) -> Variant:
+        return self.by_task.get((key.task, key.variant)) or self.variants[key.variant]
 
     @property
     def models(self) -> list[ModelSpec]:
-        return [spec for variant in self.variants.values() for spec in variant.models]
+        variants = (*self.variants.values(), *self.by_task.values())
+        return [spec for variant in variants for spec in variant.models]
 
     @property
     def paid_models(self) -> set[str]:

@@ -16,9 +16,9 @@ from fairtrial.runner.authoring.case import now
 from fairtrial.runner.authoring.definition import require_known
 from fairtrial.runner.authoring.judge import Calibration, Judge, Rate, calibration_file
 from fairtrial.runner.authoring.pages import Conclusion, conclude
-from fairtrial.runner.authoring.spending import confirmed_calls
 from fairtrial.runner.authoring.storage import write_object
 from fairtrial.runner.authoring.suite import Suite
+from fairtrial.runner.commands.calls import confirmed_calls
 from fairtrial.runner.commands.request import Request
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.rows import SessionKey

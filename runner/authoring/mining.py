@@ -12,8 +12,8 @@ from typing import Any
 from fairtrial.errors import InputError, TaskError
 from fairtrial.readers import json_records
 from fairtrial.runner.authoring.history import Dropped, candidates, open_repository, repository_name
-from fairtrial.runner.authoring.spending import confirmed_calls
 from fairtrial.runner.authoring.storage import append_line
+from fairtrial.runner.commands.calls import confirmed_calls
 from fairtrial.runner.commands.request import Request
 from fairtrial.runner.verifiers.hidden_tests.results import PASSED
 from fairtrial.runner.verifiers.judges import INSTRUCTION_CHARACTERS

@@ -5,12 +5,14 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from fairtrial.errors import InputError
 from fairtrial.runner.agents.pricing import worst_case
 from fairtrial.runner.agents.protocol import Lineup
+from fairtrial.runner.commands.design_costs import SessionPrice, as_factors, design_costs
 from fairtrial.runner.commands.request import ConfigFile, Request
 from fairtrial.runner.config.options import Options
-from fairtrial.runner.driver.lineup import resolve_lineup
 from fairtrial.runner.models.spec import SIMULATED, worst_call
 from fairtrial.runner.report.document import wrapped
 from fairtrial.runner.report.phrases import effect
@@ -24,6 +26,7 @@ from fairtrial.stats.power import (
     tasks_needed,
     trials_needed,
 )
+from fairtrial.stats.session_counts import Goal
 from fairtrial.suites.task import Problem
 from fairtrial.text import count, dollars, listed
 
@@ -40,7 +43,7 @@ def plan(config: ConfigFile = None, *, detect: float | None = None, **options: A
         if request.options.models.model:
             raise
         simulated = replace(request.options.models, model=SIMULATED)
-        lineup = resolve_lineup(request.options.variants, simulated, request.plugin)
+        lineup = replace(request, options=replace(request.options, models=simulated)).lineup
     return describe_plan(request, lineup=lineup, detect=detect)
 
 
@@ -77,23 +80,39 @@ def describe_plan(
         f"{count(len(problems), 'task')} x {count(len(variants), 'variant')} x "
         f"{count(trials, 'trial')} = {count(planned, 'session')}{left}",
         f"Variants: {', '.join(variants)}",
-        *_worst_case(problems, lineup, options, sessions),
     ]
-    noise = Noise()
+    factorial = None if request.confirming else next(iter(request.factorial.values()), None)
+    if factorial:
+        confirming = 2 * len(problems) * trials
+        sessions += confirming
+        lines[1:] = [
+            f"Each variant is a row of a factorial design of {', '.join(factorial.factors)}.",
+            f"Up to {count(confirming, 'more session')} then confirm its profile against "
+            f"{factorial.baseline}.",
+        ]
+    lines += _worst_case(problems, lineup, options, sessions)
+    noise, pilot = Noise(), None
     if decisions.pilot:
         pilot = Arrays(load(decisions.pilot))
         if pilot.excluded.all():
             raise InputError(f"--pilot: {decisions.pilot} has no graded session")
         noise = _pilot_noise(pilot)
         lines += _pilot_cost(pilot, list(variants), sessions)
-    design = (
-        sum(not set_apart(p.group) for p in problems),
-        trials,
-        max(1, len(variants) - 1),
-    )
-    lines.append(_sensitivity(*design, noise, piloted=bool(decisions.pilot)))
+    tasks = sum(not set_apart(problem.group) for problem in problems)
+    comparisons = len(factorial.factors) if factorial else max(1, len(variants) - 1)
+    # In a factorial run, each factor is on in half of a task's sessions.
+    repeats = trials * len(variants) // 2 if factorial else trials
+    lines.append(_sensitivity(tasks, repeats, comparisons, noise, piloted=bool(pilot)))
     if detect is not None:
-        lines += _needed(detect, *design, noise)
+        lines += [] if factorial else _needed(detect, tasks, trials, comparisons, noise)
+        lines += design_costs(
+            Goal(detect / 100, tasks, comparisons, noise),
+            options.variants.factors or as_factors(list(variants)),
+            bool(decisions.baseline_from),
+            _session_price(lineup, options, pilot),
+        )
+    if decisions.baseline_from:
+        lines.append(f"Most of the baseline's sessions come from {decisions.baseline_from}.")
     if decisions.stop_early:
         lines.append("--stop-early drops each variant once its comparison is settled.")
     return "\n".join(["plan", *(wrapped(line, "  ") for line in lines)])
@@ -135,11 +154,20 @@ def _worst_case(
         yield f"The run stops at {dollars(options.spending.max_cost)} (--max-cost)."
 
 
+def _session_price(lineup: Lineup, options: Options, pilot: Arrays | None) -> SessionPrice | None:
+    if pilot and not np.isnan(costs := pilot.numbers("cost")).all():
+        return SessionPrice(float(np.nanmean(costs)), "the pilot's mean")
+    worst = [worst_case(variant, options.limits).cost for variant in lineup.variants.values()]
+    if None in worst or not any(worst):
+        return None
+    return SessionPrice(fmean(cost or 0 for cost in worst), "the worst case; --pilot gives a mean")
+
+
 def _pilot_noise(pilot: Arrays) -> Noise:
     baseline, *others = samples = [pilot.sample(name) for name in pilot.results.variants]
     return measure_noise(
         [sample.scores() for sample in samples],
-        [sample.against(baseline) for sample in others],
+        [sample.paired_with(baseline) for sample in others],
     )
 
 
@@ -161,7 +189,7 @@ def _sensitivity(tasks: int, trials: int, comparisons: int, noise: Noise, pilote
     if smallest is None:
         return f"Smallest detectable effect: none; {count(tasks, 'task')} can show no difference."
     basis = ", with the pilot's noise" * piloted
-    return f"Smallest detectable effect: {effect(smallest)} (80% power{basis})."
+    return f"Smallest detectable effect: {effect(smallest)} (found 80% of the time or more{basis})."
 
 
 def _needed(points: float, tasks: int, trials: int, comparisons: int, noise: Noise) -> list[str]:

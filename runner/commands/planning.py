@@ -12,6 +12,7 @@ from fairtrial.hashing import code_digest
 from fairtrial.images import official
 from fairtrial.runner import identity, session
 from fairtrial.runner.agents.protocol import Lineup, Variant
+from fairtrial.runner.commands.designing import design_run
 from fairtrial.runner.commands.request import Request
 from fairtrial.runner.config.loading import stored_options
 from fairtrial.runner.driver.plan import Plan
@@ -39,28 +40,16 @@ def plan_run(request: Request) -> Plan:
     manifest = new_manifest(
         request, problems, variants, backend, trials=trials, benchmark_size=size
     )
-
-    tasks, early_stop = list(manifest.tasks), None
-    # Each task's sessions run together, so that its image is fetched once. Variants alternate,
-    # so that a change over time affects them alike.
-    order = [
-        SessionKey(task, name, trial + 1)
-        for task in tasks
-        for trial in range(trials)
-        for name in names
-    ]
-    if options.decisions.stop_early:
-        from fairtrial.runner.driver.early_stop import EarlyStop
-        from fairtrial.runner.report.sample import set_apart
-
-        if manifest.baseline not in names:
-            raise InputError(f"--stop-early needs the baseline, {manifest.baseline}, in --variants")
-        uncounted = {problem.task.id for problem in problems if set_apart(problem.group)}
-        early_stop = EarlyStop(
-            tasks, names, manifest.baseline, trials, options.decisions, uncounted
-        )
-        order = list(early_stop.order())
-    return new_plan(request, problems, order, manifest, lineup, early_stop=early_stop)
+    run = design_run(request, manifest)
+    return new_plan(
+        request,
+        problems,
+        run.order,
+        run.manifest,
+        lineup,
+        early_stop=run.early_stop,
+        borrowed=run.borrowed,
+    )
 
 
 def new_plan(
@@ -136,7 +125,7 @@ def _baseline(request: Request, variants: Mapping[str, PlannedVariant]) -> str:
     if wanted in (*variants, *(stored.variants if stored else ())):
         return str(wanted)
     baseline = stored.baseline if stored else next(iter(variants))
-    if wanted:
+    if wanted and not request.factorial:
         request.watcher.say(
             f"--baseline {wanted} is not among the variants, so {baseline} is used."
         )
@@ -151,7 +140,7 @@ def _check(request: Request, sessions: int) -> None:
         raise InputError("--regrade and --retry-excluded need the --out of an earlier run")
     # A cluster's workers have their own environment, which cannot be seen from here.
     if not run.regrade and run.ray in (None, "local"):
-        for spec in (spec for each in request.lineup.variants.values() for spec in each.models):
+        for spec in request.lineup.models:
             if spec.lacks_key:
                 raise InputError(f"{spec.name} needs a key: set {spec.key_variable}")
 

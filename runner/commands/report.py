@@ -9,6 +9,7 @@ from fairtrial.errors import InputError
 from fairtrial.files import write_output
 from fairtrial.runner.config.loading import load_options
 from fairtrial.runner.config.options import DecisionOptions, comma_list
+from fairtrial.runner.driver.progress import Watcher
 from fairtrial.runner.report.model import Report
 from fairtrial.runner.report.results import Results, load
 
@@ -18,16 +19,29 @@ def report(
     variants: str | Sequence[str] = (),
     html: Path | str | None = None,
     plots: Path | str | None = None,
+    by: str | None = None,
+    rank: bool = False,
+    explain: str | None = None,
     config: Path | str | None = None,
+    watcher: Watcher | None = None,
     **options: Any,
 ) -> Report:
-    """The report on runs or tables. Also writes the page to `html` and figures into `plots`."""
-    decisions, page = load_options(config, options).decisions, html and Path(html)
+    """The report on runs or tables. Also writes the page to `html` and figures into `plots`.
+
+    `explain` names a model that reads the sessions, which needs `yes=True`.
+    """
+    chosen = load_options(config, options)
+    decisions, page = chosen.decisions, html and Path(html)
     if page and page.is_file() and page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html: {page} is not a page, and writing it would overwrite it")
     _check_pairings(decisions)
     results = concluded(load(*sources).only(comma_list(variants)), decisions)
-    found = results.report()
+    found = results.report(by=by, rank=rank)
+    if explain:
+        from fairtrial.runner.commands import explain as explaining
+        from fairtrial.runner.commands.request import Request
+
+        found = explaining.explain(Request(chosen, watcher or Watcher()), results, found, explain)
     if page:
         from fairtrial.runner.report.page import render_page
 
@@ -42,10 +56,10 @@ def report(
 def concluded(results: Results, decisions: DecisionOptions) -> Results:
     """The results, set to report as the options ask. Also writes the `profile_out` file."""
     if decisions.profile_out:
-        from fairtrial.runner.report.profiles import judge_guards, write_profile
+        from fairtrial.runner.report.profiles import write_profile
 
-        path = decisions.profile_out
-        write_profile(judge_guards(results, decisions, path), path)
+        if profile := replace(results, decisions=decisions).report().profile:
+            write_profile(profile, decisions.profile_out)
     return replace(results, decisions=decisions)
 
 

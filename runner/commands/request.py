@@ -1,5 +1,6 @@
 """What a command is asked to do: its options, and the plugins, tasks and sandbox that they name."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,12 +16,15 @@ from fairtrial.runner.agents.outside.definition import agent_definition
 from fairtrial.runner.agents.protocol import Lineup
 from fairtrial.runner.config.loading import load_options
 from fairtrial.runner.config.options import FIELDS, Options
+from fairtrial.runner.driver.factorial import design_rows, factorial_lineup
 from fairtrial.runner.driver.lineup import resolve_lineup
 from fairtrial.runner.driver.progress import Watcher
+from fairtrial.runner.driver.task_order import sampled
 from fairtrial.runner.plugins.loading import load_plugins, plugin_modules
 from fairtrial.runner.plugins.registry import Plugin
 from fairtrial.runner.sandbox.choose import choose_backend
 from fairtrial.runner.sandbox.protocol import BackendSetup
+from fairtrial.runner.store.designs import FactorialRow
 from fairtrial.runner.store.folder import MANIFEST, RunFolder
 from fairtrial.runner.store.manifest import Manifest
 from fairtrial.runner.worker.prepare import PreparerSetup
@@ -37,6 +41,8 @@ class Request:
     watcher: Watcher
     # The manifest of the run that `--out` names, if that run exists.
     stored: Manifest | None = None
+    # After a factorial design has run: the variants that confirm its profile.
+    confirming: tuple[str, ...] = ()
 
     @staticmethod
     def of(config: ConfigFile = None, watcher: Watcher | None = None, **given: Any) -> "Request":
@@ -74,11 +80,25 @@ class Request:
 
     @cached_property
     def lineup(self) -> Lineup:
-        return resolve_lineup(self.options.variants, self.options.models, self.plugin)
+        if self.factorial and not self.confirming:
+            tasks = [problem.task.id for problem in self.problems]
+            return factorial_lineup(self.factorial, tasks, self.resolve)
+        return self.resolve(self.confirming or self.options.variants.variants)
+
+    def resolve(self, names: Sequence[str]) -> Lineup:
+        variants = replace(self.options.variants, variants=tuple(names))
+        return resolve_lineup(variants, self.options.models, self.plugin)
+
+    @cached_property
+    def factorial(self) -> dict[str, FactorialRow]:
+        variants, decisions = self.options.variants, self.options.decisions
+        if not variants.factors:
+            return {}
+        return design_rows(variants, decisions.baseline, decisions.seed, self.stored)
 
     @cached_property
     def suite(self) -> list[Problem]:
-        """Every task that the options name, before `--only` and `--limit`."""
+        """Every task that the options name, before `--only`, `--limit` and `--sample`."""
         tasks, problems = self.options.tasks, list[Problem]()
         formats = [suite_format() for suite_format in self.plugin.suite_formats.values()]
         for option, source in (("suite", tasks.suite), ("cases", tasks.cases)):
@@ -102,6 +122,10 @@ class Request:
         wanted = set(tasks.only) or known
         for name in sorted(wanted - known):
             raise InputError(f"--only: there is no task {name!r}{suggestion(name, known)}")
+        if tasks.sample and tasks.limit:
+            raise InputError("choose one of --limit and --sample")
+        if tasks.sample:
+            wanted = sampled(wanted, tasks.sample, self.options.decisions.seed)
         return [problem for problem in self.suite if problem.task.id in wanted][: tasks.limit]
 
     @cached_property

@@ -27,6 +27,7 @@ _ONE_OFF = {"out", "yes", "regrade", "retry_excluded", "same_server", "config", 
 _SCOPE = {
     *("split", "only", "limit", "max_cost", "requests_per_minute", "jobs", "ray", "cache_dir"),
     *("max_disk", "stop_early", "pilot", "gate", "gate_strict", "profile_out", "profile_model"),
+    *("sample", "baseline_from"),
 }
 
 

@@ -41,6 +41,7 @@ class TaskOptions:
     )
     only: tuple[str, ...] = option((), "Only these tasks: a,b.", alias="--instance_ids")
     limit: int | None = option(None, "Only the first N tasks.", least=1)
+    sample: int | None = option(None, "Only N tasks, drawn at random by --seed.", least=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +61,7 @@ class VariantOptions:
     """What to compare."""
 
     variants: tuple[str, ...] = option(("ab",), "A preset or a comma list.")
+    factors: tuple[str, ...] = option((), "A factorial run of these changes: a,b, or `guards`.")
     trials: int = option(3, "Sessions per task and variant.", least=1)
     metrics: tuple[str, ...] = option((), "Metrics to record: a,b.")
     # The [agents] tables, and the file that they came from, to which their paths are relative.
@@ -145,10 +147,11 @@ class DecisionOptions:
     """Decisions."""
 
     baseline: str | None = option(None, "What the others are compared with.")
+    baseline_from: Path | None = option(None, "Take the baseline's sessions from this run.")
     seed: int = option(0, "Fixes task order, chaos and the simulated model.", least=0)
     method: Literal["default", "bootstrap"] = option("default", "Intervals and test.")
     stop_early: bool = option(False, "Drop a variant once its comparison is settled.")
-    margin: float = option(5.0, "Points within which variants are equivalent.", least=0)
+    margin: float = option(5.0, "Points within which a variant is no worse.", least=0)
     pilot: Path | None = option(None, "An earlier run, for variance and cost.")
     gate: Path | None = option(None, "Exit 1 on a regression from this run or export.")
     gate_tol: float = option(5.0, "Points of pass rate that may be lost.", least=0)

@@ -43,13 +43,15 @@ def default_folder() -> Path:
 def carry_out(plan: Plan, path: Path, watcher: Watcher, confirm: Callable[[int], None]) -> None:
     """`confirm` is told how many sessions need an agent or a judge, and may raise to stop there."""
     if not (path / folder.MANIFEST).exists():
-        confirm(len(plan.order))
+        confirm(len(plan.order) - (len(plan.borrowed.rows) if plan.borrowed else 0))
     with closing(RunWriter(path)) as writer:
         if writer.resuming:
             plan, left = _resume(plan, writer, watcher, confirm)
         else:
             left = work_left(plan, None, resume.Changes())
         _save_manifest(plan, writer)
+        if plan.borrowed:
+            plan.borrowed.copy(left.borrowed, writer)
         try:
             stopped_short = _drive(plan, left, writer, watcher) if left.sessions else None
         except KeyboardInterrupt:

@@ -14,6 +14,7 @@ from fairtrial.runner.worker.jobs import Assignment
 from fairtrial.suites.task import Problem
 
 if TYPE_CHECKING:
+    from fairtrial.runner.driver.baseline_from import BorrowedRows
     from fairtrial.runner.driver.early_stop import EarlyStop
 
 
@@ -26,6 +27,7 @@ class Plan:
     run: RunOptions
     spending: SpendingOptions
     early_stop: "EarlyStop | None" = None
+    borrowed: "BorrowedRows | None" = None
     # For `grade`: the work to be graded, in place of agents.
     predictions: Mapping[SessionKey, Work] = field(default_factory=dict)
 

@@ -40,7 +40,8 @@ class Recorder:
             *self.folder.lost,
         ]
         for each in spent:
-            account.carry_over(each.tokens, each.cost)
+            if isinstance(each, Spend) or not each.copied_from:
+                account.carry_over(each.tokens, each.cost)
         self._resumed, self._planned = len(left.kept), len(left.kept) + len(left.sessions)
         self._outcomes = Counter(row.outcome for row in left.kept)
         self._worked_on = {row.task for row in left.kept if row.scope != "task"}

@@ -93,6 +93,7 @@ def extended(stored: Manifest, wanted: Manifest, running: Collection[str]) -> Ma
         "trials": max(stored.trials, wanted.trials),
         "settings": wanted.settings | {"variants": list(variants)},
         "sandbox": stored.sandbox,
+        "designs": stored.designs | wanted.designs,
         "caveats": tuple(caveats),
     }
     if stored.only_sessions and wanted.only_sessions:

@@ -16,6 +16,8 @@ class WorkLeft:
     ungraded: dict[SessionKey, Attempt]
     # The rows that no longer stand.
     redone: list[Row]
+    # Those of `kept` that are still to be copied from an earlier run.
+    borrowed: list[Row]
 
 
 def work_left(plan: Plan, earlier: RunFolder | None, changes: Changes) -> WorkLeft:
@@ -38,6 +40,9 @@ def work_left(plan: Plan, earlier: RunFolder | None, changes: Changes) -> WorkLe
     for row in rows:
         (redone if is_redone(row) else kept).append(row)
     ungraded |= {row.key: row.attempt for row in redone if is_stored(row)}
+    own = {*ungraded, *(row.key for row in rows)}
+    borrowed = [row for row in plan.borrowed.rows if row.key not in own] if plan.borrowed else []
+    kept += borrowed
     standing = {row.key for row in kept}
     sessions = [key for key in plan.order if key not in standing]
     if plan.early_stop:
@@ -49,4 +54,4 @@ def work_left(plan: Plan, earlier: RunFolder | None, changes: Changes) -> WorkLe
         sessions = [key for key in sessions if key in ungraded or key in retried]
     # All of a task's work needs the same grader, even that of variants which were not named.
     sessions += [key for key in ungraded if key not in planned and key.task in plan.problems]
-    return WorkLeft(sessions, kept, ungraded, redone)
+    return WorkLeft(sessions, kept, ungraded, redone, borrowed)

@@ -1,33 +1,42 @@
 """From results to the report's figures."""
 
+import shlex
 from collections import Counter
 from dataclasses import replace
 from itertools import compress
 
+from fairtrial.runner.config.options import DecisionOptions
+from fairtrial.runner.report.breakdown import break_down, repositories
 from fairtrial.runner.report.caveats import caveats, changed_tasks
+from fairtrial.runner.report.comparisons import compare_with_baseline
+from fairtrial.runner.report.costs import with_pareto_marks
+from fairtrial.runner.report.factors import analyse_factors
 from fairtrial.runner.report.ledger import exclusions, totals
-from fairtrial.runner.report.model import ApartCases, Comparison, EarlyEnd, Report
+from fairtrial.runner.report.model import ApartCases, Report
 from fairtrial.runner.report.model_use import model_use
+from fairtrial.runner.report.ranking import rank
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.sample import Arrays, Sample, set_apart
-from fairtrial.runner.report.summaries import summarise, tokens_change, with_pareto_marks
-from fairtrial.runner.store.stops import Stop
-from fairtrial.stats.intervals import RATE, Interval, estimate
-from fairtrial.stats.paired import Method, Pair, compare
+from fairtrial.runner.report.summaries import summarise
+from fairtrial.stats.intervals import RATE
+from fairtrial.stats.paired import Method, Pair
 from fairtrial.stats.power import Noise, detectable_effect, measure_noise
 
 MAX_K = 3
 
 
-def analyse(results: Results, wanted_baseline: str | None, method_name: str, seed: int) -> Report:
-    method = Method(method_name == "bootstrap", seed)
-    baseline = next((v for v in results.variants if v == wanted_baseline), results.variants[0])
-    arrays = Arrays(results)
+def analyse(results: Results, options: DecisionOptions, by: str | None, ranked: bool) -> Report:
+    method, arrays = Method(options.method == "bootstrap", options.seed), Arrays(results)
     changed = changed_tasks(results)
     apart = {task for task, group in results.groups.items() if set_apart(group)}
     counted = ~arrays.on_tasks(apart | changed)
-    samples = {name: arrays.sample(name).within(counted) for name in results.variants}
-    scores = [sample.scores() for sample in samples.values()]
+    everyone = {name: arrays.sample(name).within(counted) for name in results.variants}
+    # A row of a factorial design is a different variant on each task, so it has no rate of its own.
+    samples = {name: own for name, own in everyone.items() if not results.design(name).factorial}
+    baseline = next(
+        n for n in (options.baseline, *samples, *everyone) if n in (samples or everyone)
+    )
+    scores = [sample.scores() for sample in everyone.values()]
     k = min(MAX_K, max(int(own.counts.max(initial=1)) for own in scores))
 
     leaks = {
@@ -38,95 +47,48 @@ def analyse(results: Results, wanted_baseline: str | None, method_name: str, see
     }
     flagged = {*leaks, *compress(results.column("task"), results.column("flags"))}
     on_flagged = arrays.on_tasks(flagged)
-    variants = [summarise(name, samples[name], method, k, on_flagged) for name in samples]
-
-    comparisons, pairs = _comparisons(results, samples, baseline, method)
-    # The least sensitive comparison sets the figure, unless it was cut short on purpose.
-    sizes = [len(pair.shared) for pair in pairs if len(pair.shared)]
-    reference = samples[baseline].graded
-    tasks = (max if results.stops else min)(sizes, default=len(reference.tasks))
-    design = (tasks, len(reference) / max(1, len(reference.tasks)) or 1, max(1, len(pairs)))
-    bounded, noise = arrays.range == RATE, measure_noise(scores, pairs)
+    variants = [summarise(sample, method, k, on_flagged) for sample in samples.values()]
+    comparisons, pairs = compare_with_baseline(samples, baseline, method, options.margin)
+    size = _size(everyone[baseline].graded, pairs) if samples and arrays.range == RATE else None
     report = Report(
         baseline=baseline,
-        method=method_name,
+        method=options.method,
+        simulated=bool(results.simulated),
         k=k,
         weighted=any(group.share and not set_apart(group) for group in results.groups.values()),
         score_range=arrays.range,
-        variants=with_pareto_marks(variants),
+        scored=results.scored,
+        margin=options.margin,
+        repositories=repositories(results, arrays.task_names),
+        variants=with_pareto_marks(variants, samples),
         comparisons=comparisons,
         excluded=exclusions(arrays),
+        retry_commands=[
+            f"fairtrial run --out {shlex.quote(str(run.path))} --retry-excluded"
+            for run, _ in results.runs
+            if run.manifest.only_sessions is None and any(c.provisional for c in comparisons)
+        ],
         totals=totals(arrays),
-        detectable_effect=detectable_effect(*design, Noise()) if bounded else None,
-        detectable_effect_measured=detectable_effect(*design, noise) if bounded else None,
+        detectable_effect=size and detectable_effect(*size, Noise()),
+        detectable_effect_measured=size and detectable_effect(*size, measure_noise(scores, pairs)),
         flagged_tasks=sorted(flagged),
         leaks=leaks,
         apart=_apart_cases(results) if apart else [],
+        ranking=rank(samples, variants, method) if ranked else [],
+        by=by,
+        breakdown=break_down(samples, baseline, by, method) if by else [],
+        factorial=analyse_factors(everyone, comparisons, method, options.gate_tol),
         model_use=model_use(results),
     )
-    return replace(report, caveats=list(caveats(report, results, changed, wanted_baseline)))
+    return replace(report, caveats=list(caveats(report, everyone, changed, options.baseline)))
 
 
-def _comparisons(
-    results: Results, samples: dict[str, Sample], baseline: str, method: Method
-) -> tuple[list[Comparison], list[Pair]]:
-    stops = {name: stop for name, stop in results.stops.items() if stop.baseline == baseline}
-    references = {n: samples[baseline].up_to(stops.get(n)) for n in samples if n != baseline}
-    pairs = [samples[name].against(reference) for name, reference in references.items()]
-    sequential = stops.keys() | {
-        name
-        for run, names in results.runs
-        if run.manifest.settings.get("stop_early") and names.get(run.manifest.baseline) == baseline
-        for name in names.values()
-    }
-    saving = {name: stop for name, stop in results.stops.items() if stop.saved}
-    cut_short = {*saving, *(stop.baseline for stop in saving.values())}
-    comparisons = []
-    for name, pair, found in zip(references, pairs, compare(pairs, method), strict=True):
-        worst = pair.worst_case_for("better")
-        comparison = Comparison(
-            **vars(found),
-            **pair.tally._asdict(),
-            variant=name,
-            baseline=baseline,
-            tasks=len(pair.shared),
-            worst_low=worst.estimate.interval().low if len(worst.shared) else None,
-            tokens_change=tokens_change(samples[name], references[name]),
-            metrics=_metric_changes(samples[name], references[name]),
-        )
-        if name in sequential:
-            comparison = _under_early_stopping(comparison, pair, stops.get(name))
-        elif comparison.verdict != "inconclusive" and cut_short & {name, baseline}:
-            note = "--stop-early chose when to stop by another comparison, which biases this one"
-            comparison = replace(comparison, verdict="inconclusive", note=note)
-        comparisons.append(comparison)
-    return comparisons, pairs
-
-
-def _metric_changes(sample: Sample, reference: Sample) -> dict[str, Interval]:
-    changes = {}
-    for metric in sorted(sample.keys("metrics")):
-        column = f"metrics.{metric}"
-        ours, theirs = sample.having(column).aligned(reference.having(column))
-        if len(ours):
-            changes[metric] = estimate(ours.means(column) - theirs.means(column)).interval()
-    return changes
-
-
-def _under_early_stopping(comparison: Comparison, pair: Pair, stop: Stop | None) -> Comparison:
-    """Repeated looks spend error, so here a verdict also needs its boundary to be crossed."""
-    if comparison.verdict != "inconclusive" and comparison.verdict != (stop and stop.reason):
-        note = "it did not cross the stricter boundary that --stop-early sets"
-        comparison = replace(comparison, verdict="inconclusive", note=note)
-    if not stop or not comparison.delta or not (stop.saved or stop.reason == "equivalent"):
-        return comparison
-    worst = pair.worst_case_for("better").estimate
-    return replace(
-        comparison,
-        delta=pair.estimate.interval(stop.boundary),
-        worst_low=worst.interval(stop.boundary).low,
-        stopped=EarlyEnd(stop.reason, stop.boundary, stop.sessions, stop.saved),
-    )
+def _size(baseline: Sample, pairs: list[Pair]) -> tuple[int, float, int]:
+    """The tasks, trials and comparisons that decide the smallest detectable effect."""
+    sizes = [len(pair.shared) for pair in pairs if len(pair.shared)]
+    # The least sensitive comparison sets the figure, unless it was cut short on purpose.
+    tasks = (max if baseline.arrays.results.stops else min)(sizes, default=len(baseline.tasks))
+    return tasks, len(baseline) / max(1, len(baseline.tasks)) or 1, max(1, len(pairs))
 
 
 def _apart_cases(results: Results) -> list[ApartCases]:

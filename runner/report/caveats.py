@@ -1,6 +1,6 @@
 """What a reader must know before believing the numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from unicodedata import normalize
 
 from fairtrial.errors import suggestion
@@ -8,15 +8,18 @@ from fairtrial.runner.identity import unlike_conditions
 from fairtrial.runner.report.model import Report
 from fairtrial.runner.report.model_use import model_caveats
 from fairtrial.runner.report.results import Results
-from fairtrial.runner.report.sample import set_apart
+from fairtrial.runner.report.sample import Sample, set_apart
+from fairtrial.runner.report.stored_baseline import changes_on_rerun, has_drifted
+from fairtrial.stats.verdicts import significance_level
 from fairtrial.text import clipped, count, listed
 
 
 def caveats(
-    report: Report, results: Results, changed: set[str], wanted_baseline: str | None
+    report: Report, samples: Mapping[str, Sample], changed: set[str], wanted_baseline: str | None
 ) -> Iterator[str]:
-    if simulated := [variant.name for variant in report.variants if variant.simulated]:
-        whose = "These" if len(simulated) == len(report.variants) else f"For {listed(simulated)},"
+    results = samples[report.baseline].arrays.results
+    if simulated := [name for name in samples if name in results.simulated]:
+        whose = "These" if len(simulated) == len(samples) else f"For {listed(simulated)},"
         yield (
             f"SIMULATED MODEL. {whose} numbers come from a simulated model, "
             "and say nothing about a real one."
@@ -25,11 +28,13 @@ def caveats(
     yield from unlike_conditions([run for run, _ in results.runs])
     if changed:
         yield f"Left out, because their content differs between sources: {listed(sorted(changed))}."
-    if wanted_baseline and wanted_baseline != report.baseline:
+    if wanted_baseline and wanted_baseline != report.baseline and report.variants:
         hint = suggestion(wanted_baseline, results.variants)
         yield f"No variant is {wanted_baseline!r}{hint}, so the baseline is {report.baseline}."
     if waiting := report.totals.not_run - report.totals.saved:
         yield f"Incomplete: {waiting:,} of {count(report.totals.planned, 'session')} not yet run."
+    yield from _sampling(results)
+    yield from _stored_baselines(report, samples)
     yield from _exclusions(report)
     if early := [name for name, stop in results.stops.items() if stop.saved]:
         yield (
@@ -52,13 +57,54 @@ def changed_tasks(results: Results) -> set[str]:
     return {task for task, found in pairs if found and first.setdefault(task, found) != found}
 
 
+def _sampling(results: Results) -> Iterator[str]:
+    for run, _ in results.runs:
+        if (limit := run.manifest.settings.get("limit")) and len(run.manifest.tasks) >= limit:
+            yield (
+                f"--limit took the first {count(limit, 'task')}, which may be unlike the rest of "
+                "the suite. --sample draws tasks at random."
+            )
+    if looks := max(
+        (design.earlier_looks for design in results.designs.values()), key=len, default=()
+    ):
+        sizes = listed([f"{count(k.tasks, 'task')} x {count(k.trials, 'trial')}" for k in looks], 5)
+        yield (
+            f"Extended after results had been seen, at {sizes}. Each look is another chance of "
+            f"a false verdict, so one now needs p below {significance_level(len(looks) + 1):.2g}."
+        )
+
+
+def _stored_baselines(report: Report, samples: Mapping[str, Sample]) -> Iterator[str]:
+    for name, sample in samples.items():
+        if stored := sample.arrays.results.design(name).stored:
+            changes = changes_on_rerun(sample)
+            check = "Its check has not run yet."
+            if len(changes):
+                size = "more than chance explains" if has_drifted(sample) else "which may be chance"
+                moved = f"{changes.mean() * report.scale:+.1f} points, {size}"
+                check = f"On {count(len(changes), 'task')} run again it moved {moved}."
+            if not stored.conditions_checked:
+                check += " A table does not say which model and limits made it."
+            copied = len(sample.values("copied_from"))
+            yield (
+                f"{count(copied, 'session')} of {name} came from {stored.source}. Their "
+                f"luck repeats in every run that uses them, and the model may have changed. {check}"
+            )
+
+
 def _exclusions(report: Report) -> Iterator[str]:
     excluded = {variant.name: variant.excluded for variant in report.variants}
+    on_record = {name: own + excluded[report.baseline] for name, own in excluded.items()}
+    if gaps := [c.variant for c in report.comparisons if c.excluded > on_record[c.variant]]:
+        yield (
+            f"Between {report.baseline} and {listed(gaps)}, some sessions are on one side only. "
+            "They count as exclusions on the other."
+        )
     if len(set(excluded.values())) > 1:
         most, least = (pick(excluded, key=excluded.__getitem__) for pick in (max, min))
         yield (
             f"Uneven exclusions: from {count(excluded[least], 'session')} of {least} to "
-            f"{excluded[most]:,} of {most}. A verdict stands only if it holds however they "
+            f"{excluded[most]:,} of {most}. A verdict is firm only if it holds however they "
             "would have ended."
         )
     elif report.totals.excluded * 5 > report.totals.planned:

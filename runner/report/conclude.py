@@ -10,13 +10,13 @@ from fairtrial.runner.report.model import Report
 from fairtrial.runner.report.results import Results, load
 
 
-def conclude(results: Results, decisions: DecisionOptions) -> Report:
+def conclude(results: Results, decisions: DecisionOptions, by: str | None, rank: bool) -> Report:
     results = (
         replace(results, decisions=DecisionOptions())
         if decisions.gate or decisions.profile_out
         else results
     )
-    report = analyse(results, decisions.baseline, decisions.method, decisions.seed)
+    report = analyse(results, decisions, by, rank)
     if decisions.gate:
         if decisions.gate.resolve() in [source.path.resolve() for source in results.sources]:
             raise InputError("--gate: those are the results being gated; name an earlier run")
@@ -26,5 +26,7 @@ def conclude(results: Results, decisions: DecisionOptions) -> Report:
     if decisions.profile_out:
         from fairtrial.runner.report.profiles import judge_guards
 
-        report = replace(report, profile=judge_guards(results, decisions, decisions.profile_out))
+        report = replace(
+            report, profile=judge_guards(results, report, decisions, decisions.profile_out)
+        )
     return report

@@ -10,6 +10,7 @@ import rich.table
 from rich.cells import cell_len
 from rich.console import Console
 
+from fairtrial.runner.report.findings import SessionLink
 from fairtrial.text import printable
 
 WIDTH = 80
@@ -37,9 +38,24 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Links:
+    """A line that, in the page, opens on sessions. Each is shown beside the other variant's."""
+
+    text: str
+    sessions: Sequence[SessionLink]
+    variants: tuple[str, str]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Part = Table | Links | str
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
-    parts: Sequence[Table | str]
+    parts: Sequence[Part]
     # The page puts these above its grid of tasks.
     leading: bool = False
 
@@ -54,7 +70,7 @@ class Document:
         top = [wrapped(self.headline), *(wrapped(caveat, "! ") for caveat in self.caveats)]
         blocks = ["\n".join(top)]
         for section in self.sections:
-            parts = [wrapped(p, _GAP) if isinstance(p, str) else _text(p) for p in section.parts]
+            parts = [_text(p) if isinstance(p, Table) else _line(p) for p in section.parts]
             blocks.append("\n".join([wrapped(section.title), *parts]))
         return "\n\n".join(blocks)
 
@@ -62,7 +78,7 @@ class Document:
         blocks = [f"**{_escaped(self.headline)}**", *(f"> {_escaped(c)}" for c in self.caveats)]
         for section in self.sections:
             blocks.append(f"### {_escaped(section.title)}")
-            blocks += [_escaped(p) if isinstance(p, str) else _markdown(p) for p in section.parts]
+            blocks += map(_markdown, section.parts)
         return "\n\n".join(blocks)
 
 
@@ -71,6 +87,10 @@ def wrapped(text: str, prefix: str = "") -> str:
     wrapper = textwrap.TextWrapper(WIDTH, prefix, " " * len(prefix))
     wrapper.break_on_hyphens = wrapper.break_long_words = False
     return wrapper.fill(one_line(text))
+
+
+def _line(part: Links | str) -> str:
+    return wrapped(str(part), _GAP + "- " * isinstance(part, Links))
 
 
 def _text(table: Table) -> str:
@@ -92,9 +112,11 @@ def _text(table: Table) -> str:
     return "\n".join(name + line.rstrip() for name, line in zip(above, lines, strict=True))
 
 
-def _markdown(table: Table) -> str:
-    headers, *rows = [[_escaped(cell) for cell in row] for row in (table.headers, *table.rows)]
-    rule = [":--" if left else "--:" for left in table.left]
+def _markdown(part: Part) -> str:
+    if not isinstance(part, Table):
+        return "- " * isinstance(part, Links) + _escaped(str(part))
+    headers, *rows = [[_escaped(cell) for cell in row] for row in (part.headers, *part.rows)]
+    rule = [":--" if left else "--:" for left in part.left]
     return "\n".join(f"| {' | '.join(row)} |" for row in (headers, rule, *rows))
 
 

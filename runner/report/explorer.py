@@ -39,8 +39,10 @@ def explorer_data(results: Results, budget: int, most_details: int | None) -> Ex
         (tasks[task], variants[variant], trial, _OUTCOMES[outcome])
         for task, variant, trial, outcome in zip(*columns, strict=True)
     ]
+    labels = (results.labels.get(task) for task in tasks)
+    first_lines = [one_line(own.first_line or "") if own else "" for own in labels]
     names = [[*map(one_line, tasks)], [*map(one_line, variants)]]
-    outline = _embedded([*names, sessions, results.columns.get("score")])
+    outline = _embedded([*names, sessions, results.columns.get("score"), first_lines])
     budget -= len(outline)
     if budget < 0:
         return None
@@ -77,6 +79,9 @@ def _most_useful_first(sessions: list[tuple[int, int, int, int]]) -> list[int]:
 def _details(results: Results, position: int) -> dict[str, Any]:
     row = results.fields(position)
     details: dict[str, Any] = {"facts": [(name, _ends(text)) for name, text in facts(row)]}
+    if design := results.design(row["variant"]).factorial:
+        on = ", ".join(design.factors_on(row["task"])) or "none"
+        details["facts"].insert(0, ("factors on", printable(on)))
     if stored := results.stored(results.keys[position]):
         artifacts = stored[0].artifacts(stored[1])
         lines = steps(artifacts.trace)

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+from pydantic import BaseModel
+
 from fairtrial.errors import InputError
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.tables import FORMULA
@@ -14,7 +16,7 @@ from fairtrial.text import listed, printable
 
 # In every row. Other fields are written only where they say something, to keep files small.
 _ALWAYS = (*SessionKey._fields, "outcome", "reason", "tokens", "cached_tokens", "steps", "seconds")
-_FIRST_ROW_ONLY = ("planned", "stopped")
+_FIRST_ROW_ONLY = ("planned", "stopped", "run_design")
 _PASSED = {"pass": 1, "fail": 0, "excluded": None}
 
 
@@ -74,12 +76,21 @@ def _extra_columns(results: Results) -> dict[str, tuple[str, dict[str, Any]]]:
             f"{listed(absent)} has no session yet, and an export without it would look complete; "
             "finish the run, or choose the others with --variants"
         )
+    labels = results.labels.items()
     return {
         "case_group": ("task", {task: own.model_dump() for task, own in results.groups.items()}),
         "planned": ("variant", {name: results.planned[name] for name in results.planned - present}),
-        "stopped": ("variant", {name: stop.model_dump() for name, stop in results.stops.items()}),
+        "stopped": ("variant", {name: _fields(stop) for name, stop in results.stops.items()}),
         "benchmark_size": ("variant", results.benchmark_sizes),
+        "run_design": ("variant", {name: _fields(own) for name, own in results.designs.items()}),
+        "repository": ("task", {task: own.repository for task, own in labels if own.repository}),
+        "category": ("task", {task: own.category for task, own in labels if own.category}),
+        "tags": ("task", {task: own.tags for task, own in labels if own.tags}),
     }
+
+
+def _fields(model: BaseModel) -> dict[str, Any]:
+    return model.model_dump(exclude_defaults=True)
 
 
 def _says_something(value: Any) -> bool:

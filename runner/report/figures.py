@@ -1,4 +1,4 @@
-"""The report's two figures, as SVG. pygal loads in a tenth of the time that matplotlib does."""
+"""The report's figures, as SVG. pygal loads in a tenth of the time that matplotlib does."""
 
 import math
 import tomllib
@@ -11,10 +11,13 @@ from pygal.style import Style
 
 from fairtrial.errors import InputError
 from fairtrial.files import write_output
+from fairtrial.runner.report.costs import cost_points, priced_in_dollars
 from fairtrial.runner.report.document import one_line
 from fairtrial.runner.report.html import TEMPLATES
 from fairtrial.runner.report.model import Report
-from fairtrial.runner.report.summaries import cost_points, priced_in_dollars
+from fairtrial.runner.report.sections.verdicts import verdict_of
+from fairtrial.stats.intervals import Interval
+from fairtrial.stats.verdicts import Inference
 from fairtrial.text import clipped
 
 MAX_FOREST_ROWS = 200
@@ -26,12 +29,18 @@ _THEME = tomllib.loads((TEMPLATES / "figure.toml").read_text(encoding="utf-8"))
 _CSS = ["file://style.css", "file://graph.css", f"file://{TEMPLATES / 'figure.css'}"]
 
 Point = tuple[float, float]
+# A label, an interval, and the role that gives it its colour.
+Line = tuple[str, Interval, str]
 Ticks = list[dict[str, Any]]
 
 
 def figures(report: Report, interim: bool = False) -> dict[str, str]:
     """Each figure's SVG by name, for those that have something to show."""
-    drawn = {"forest": _forest(report, interim), "cost": _cost(report)}
+    drawn = {
+        "factors": _factors(report, interim),
+        "forest": _forest(report, interim),
+        "cost": _cost(report),
+    }
     return {name: svg for name, svg in drawn.items() if svg}
 
 
@@ -87,53 +96,85 @@ class _Plot:
 
 
 def _forest(report: Report, interim: bool) -> str | None:
-    rows = [(c, d) for c in report.comparisons if (d := c.delta) and math.isfinite(d.low)]
-    if not rows:
+    if report.ranking:
+        roles = ("inconclusive", "front")
+        lines = [(_label(r.variant), r.value, roles[r.tie_group % 2]) for r in report.ranking]
+        return _intervals("forest", report, lines, report.measure.capitalize(), None)
+    lines = [_line(c.variant, c, c.delta, interim) for c in report.comparisons if c.delta]
+    decided = all(role != "inconclusive" for *_, role in lines)
+    title = f"Points of {report.measure} against {_label(report.baseline)}"
+    return _intervals("forest", report, lines, title, None if decided else report.detectable_effect)
+
+
+def _factors(report: Report, interim: bool) -> str | None:
+    effects = report.factorial.effects if report.factorial else []
+    lines = [_line(e.factor, e, e.delta, interim) for e in effects if e.delta]
+    return _intervals("factors", report, lines, f"Points of {report.measure} with it on", None)
+
+
+def _line(name: str, found: Inference, delta: Interval, interim: bool) -> Line:
+    if interim or verdict_of(found) == "inconclusive":
+        return _label(name), delta, "inconclusive"
+    return f"{_label(name)} ({verdict_of(found)})", delta, found.provisional or found.verdict
+
+
+def _intervals(
+    name: str, report: Report, lines: list[Line], title: str, effect: float | None
+) -> str | None:
+    """One line for each interval, and dashed lines at `effect` on both sides of zero."""
+    drawable = [line for line in lines if math.isfinite(line[1].low)][:MAX_FOREST_ROWS]
+    if not (rows := sorted(drawable, key=lambda line: -line[1].value)[::-1]):
         return None
-    rows = sorted(rows[:MAX_FOREST_ROWS], key=lambda row: row[1].value)
-    labels = [
-        _label(c.variant) + ("" if interim or c.verdict == "inconclusive" else f" ({c.verdict})")
-        for c, _ in rows
-    ]
-    effect, scale = report.detectable_effect, report.scale
-    ends = [-(effect or 0), effect or 0, *(end for _, d in rows for end in vars(d).values())]
+    labels, scale = [label for label, *_ in rows], report.scale
+    ends = [-(effect or 0), effect or 0, *(end for _, d, _ in rows for end in vars(d).values())]
     ticks = _ticks(
-        min(ends) * scale, max(ends) * scale, lambda value: f"{value:+g}" if value else "0"
+        min(ends) * scale,
+        max(ends) * scale,
+        lambda value: f"{value:+g}" if value and min(ends) < 0 else f"{value:g}",
     )
     bottom, top = 0.4, len(rows) + 0.6
     width = _PLOT_WIDTH + 10 * max(map(len, labels))
     height = 110 + 30 * report.simulated + max(70, (22 if len(rows) < 30 else 17) * len(rows))
-    title = f"Points of {report.measure} against {_label(report.baseline)}"
-    plot = _Plot("forest", report, width=width, height=height, range=(bottom, top), x_title=title)
+    plot = _Plot(name, report, width=width, height=height, range=(bottom, top), x_title=title)
     plot.line("inconclusive", [(0, bottom), (0, top)], width=1)
     for side in (-effect, effect) if effect else ():
         plot.line(
             "guide", [(side * scale, bottom), (side * scale, top)], width=1.5, dasharray="5,4"
         )
-    for place, (comparison, delta) in enumerate(rows, 1):
-        role = "inconclusive" if interim else comparison.verdict
+    for place, (_, delta, role) in enumerate(rows, 1):
         plot.line(role, [(delta.low * scale, place), (delta.high * scale, place)])
         plot.dots(role, [((delta.value * scale, place), "")])
     return plot.svg(ticks, [{"label": text, "value": y} for y, text in enumerate(labels, 1)])
 
 
 def _cost(report: Report) -> str | None:
-    points = {name: (x, y * report.scale) for name, (y, x) in cost_points(report.variants).items()}
+    found, scale = cost_points(report.variants), report.scale
+    points = {name: (cost.value, rate.value * scale) for name, (rate, cost) in found.items()}
     if not any(cost for cost, _ in points.values()):
         return None
-    costs, rates = zip(*points.values(), strict=True)
-    room = max(max(costs) - min(costs), max(costs) * 0.1)
-    x_ticks = _ticks(max(0, min(costs) - room / 20), max(costs) + room / 4, "{:,.10g}".format)
-    least, most = (end * report.scale for end in report.score_range)
-    label = "{:g}%" if report.scale == 100 else "{:g}"
-    y_ticks = _ticks(max(least, min(rates) - 5), min(most, max(rates) + 2), label.format)
+    rates, costs = zip(*found.values(), strict=True)
+    # A cost's interval can be vast on a small suite, so the axis may cut it short.
+    dearest = max(cost.value for cost in costs)
+    right = min(3 * dearest, max(1.15 * dearest, *(cost.high for cost in costs)))
+    x_ticks = _ticks(min(cost.low for cost in costs), right, "{:,.10g}".format)
+    least, most = report.score_range
+    bottom, top = max(least, min(r.low for r in rates)), min(most, max(r.high for r in rates))
+    y_ticks = _ticks(bottom * scale, top * scale, ("{:g}%" if scale == 100 else "{:g}").format)
     unit = "Dollars" if priced_in_dollars(report.variants) else "Tokens"
     titles = {"x_title": f"{unit} per solved task", "y_title": report.measure.capitalize()}
     plot = _Plot("cost", report, range=_span(y_ticks), **titles, **_COST_SIZE)
-    front = [variant.name for variant in report.variants if variant.pareto]
+    for rate, cost in list(found.values())[:MAX_FOREST_ROWS]:
+        x, y = cost.value, rate.value * scale
+        plot.line("interval", [(cost.low, y), (min(cost.high, _span(x_ticks)[1]), y)], width=1)
+        plot.line(
+            "interval",
+            [(x, max(rate.low, bottom) * scale), (x, min(rate.high, top) * scale)],
+            width=1,
+        )
+    beaten = any(variant.pareto is False for variant in report.variants)
+    front = [variant.name for variant in report.variants if variant.pareto and beaten]
     others = [name for name in points if name not in front]
     labels = _labels_that_fit({n: points[n] for n in front + others}, x_ticks, y_ticks)
-    plot.line("front", sorted(points[name] for name in front), width=1.5)
     plot.dots("inconclusive", [(points[name], labels.get(name, "")) for name in others], size=3.5)
     plot.dots("front", [(points[name], labels.get(name, "")) for name in front], size=6)
     return plot.svg(x_ticks, y_ticks)

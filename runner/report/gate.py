@@ -1,17 +1,23 @@
 """The regression gate: each variant against the same variant in a saved run."""
 
+import numpy as np
+
 from fairtrial.runner.config.options import DecisionOptions
 from fairtrial.runner.identity import unlike_conditions
-from fairtrial.runner.report.model import GateCheck, GateResult, Status, Totals
+from fairtrial.runner.report.costs import tokens_change, tokens_per_session_change
+from fairtrial.runner.report.findings import GateCheck, GateResult, Status
+from fairtrial.runner.report.model import Totals
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.sample import Arrays, Sample
-from fairtrial.runner.report.summaries import tokens_change
 from fairtrial.stats.intervals import points_per_unit
 from fairtrial.stats.paired import Method
 from fairtrial.text import count, listed
 
 # Keeps a loss of exactly the tolerance from exceeding it by a rounding error.
 _SLACK = 1e-9
+_ONE_SIDED_ALPHA = 0.10
+# With fewer tasks, even losing every one would not be significant.
+_FEWEST_TASKS = 4
 _UNCOMPARED = "The saved run lacks this variant, so it was not compared."
 
 
@@ -30,8 +36,9 @@ def check_gate(
         side.count_as_failures(side.in_scope("patch"))
 
     partners = _partners(results, saved)
-    checks, thin = [], []
-    for name in results.variants:
+    sampled = any(run.manifest.settings.get("sample") for run, _ in results.runs)
+    checks, thin, scant = [], [], []
+    for name in (name for name in results.variants if not results.design(name).factorial):
         if name not in partners:
             checks.append(GateCheck(name, "ok", _UNCOMPARED))
             continue
@@ -40,6 +47,12 @@ def check_gate(
         checks.append(check := _check(name, *usable, options))
         if check.tasks and _is_thin(ours.within(counted), theirs.within(was_counted), check.tasks):
             thin.append(name)
+        # A random sample stands for the whole suite. Any other small part of it does not.
+        partial = not (sampled or results.last_look(name)) and check.tasks * 2 < len(
+            usable[1].graded.tasks
+        )
+        if check.tasks and (partial or check.tasks < _FEWEST_TASKS):
+            scant.append(name)
     notes = list(unlike_conditions([run for run, _ in saved.runs + results.runs]))
     if any(saved.column("simulated")):
         notes.append("The saved run used a SIMULATED MODEL.")
@@ -51,7 +64,11 @@ def check_gate(
         notes.append(f"Left out: {count(len(set(unscreened)), 'unscreened case')}.")
     if one_sided := set(results.column("task")) ^ set(saved.column("task")):
         notes.append(f"Left out, because only one run has them: {listed(sorted(one_sided))}.")
-    doubt = f"exclusions took over a fifth of {listed(thin)}" if thin else None
+    doubt = None
+    if thin:
+        doubt = f"exclusions took over a fifth of {listed(thin)}"
+    elif scant:
+        doubt = f"{listed(scant)} ran under {_FEWEST_TASKS} of the saved tasks, or under half"
     in_both = len(tasks) - len(one_sided)
     if in_both / 2 < len(changed) < in_both:
         doubt = f"{len(changed):,} of the {in_both:,} tasks in both runs have changed, over half"
@@ -77,35 +94,40 @@ def _hashes(results: Results) -> dict[str, str]:
 
 
 def _check(name: str, new: Sample, old: Sample, options: DecisionOptions) -> GateCheck:
-    pair, cost = new.against(old), tokens_change(new, old)
-    method = Method(options.method == "bootstrap", options.seed)
-    if not (delta := method.interval(pair.differences, pair.ends)):
+    pair, method = new.paired_with(old), Method(options.method == "bootstrap", options.seed)
+    if not (delta := method.delta(pair)):
         return GateCheck(name, "no data", "It has no graded task in common with the saved run.")
     scale = points_per_unit(pair.variant.range)
     tolerance = options.gate_tol / scale + _SLACK
-    failures, warnings = [], []
+    # Each problem, and whether it is beyond chance.
+    problems: list[tuple[str, bool]] = []
     if -delta.value > tolerance:
         loss = f"It lost {-delta.value * scale:.1f} points, over the {options.gate_tol:g} allowed"
-        if delta.high < 0:
-            failures.append(f"{loss}.")
-        else:
-            warnings.append(f"{loss}, but that may be chance.")
-    if cost and cost.value > options.gate_cost / 100 + _SLACK:
-        rise = f"A solved task takes {cost.value:.0%} more tokens"
-        failures.append(f"{rise}, over the {options.gate_cost:g}% allowed.")
-    sides = new.having("tokens").aligned(old.having("tokens"))
-    spent, solved = ([side.numbers(c).any() for side in sides] for c in ("tokens", "passed"))
-    if all(spent) and solved == [False, True]:
-        failures.append("It spent tokens and solved nothing, so a solved task's cost has no bound.")
+        problems.append((loss, method.p_value(pair) / 2 < _ONE_SIDED_ALPHA))
+    per_solved, per_session = tokens_change(new, old), tokens_per_session_change(new, old)
+    for unit, rise in {"session": per_session, "solved task": per_solved}.items():
+        if rise and rise.value > options.gate_cost / 100 + _SLACK:
+            more = f"{rise.value:.0%} more tokens, over the {options.gate_cost:g}% allowed"
+            problems.append((f"A {unit} takes {more}", rise.low > 0))
+    failures = [f"{problem}." for problem, shown in problems if shown]
+    warnings = [f"{problem}, but that may be chance." for problem, shown in problems if not shown]
     if _lacks_counts(new.graded, old.graded):
         unchecked = "Over a fifth of its tasks lack token counts, so their cost was not compared."
         (failures if options.gate_strict else warnings).append(unchecked)
-    if options.gate_strict and -delta.low > tolerance:
+    drop = _largest_drop(new.graded, old.graded, -delta.low)
+    if options.gate_strict and drop > tolerance:
         failures.append(f"--gate-strict needs a drop over {options.gate_tol:g} to be ruled out.")
-    unseen = f"Largest drop that it cannot rule out: {max(0, -delta.low) * scale:.1f} points."
+    unseen = f"Largest drop that it cannot rule out: {max(0, drop) * scale:.1f} points."
     status: Status = "FAIL" if failures else "warning" if warnings else "ok"
     note = " ".join([*failures, *warnings, unseen])
-    return GateCheck(name, status, note, len(pair.shared), delta, cost)
+    return GateCheck(name, status, note, len(pair.shared), delta, per_solved, per_session)
+
+
+def _largest_drop(new: Sample, old: Sample, on_shared_tasks: float) -> float:
+    """Over all the saved run's tasks. One that was not run again may have lost its whole score."""
+    saved = old.scores()
+    drops = np.where(np.isin(old.tasks, new.tasks), on_shared_tasks, saved.means - saved.range[0])
+    return float(np.average(drops, weights=saved.weights))
 
 
 def _lacks_counts(new: Sample, old: Sample) -> bool:

@@ -44,5 +44,7 @@ def totals(arrays: Arrays) -> Totals:
 
 
 def _known_sum(arrays: Arrays, column: str) -> float | None:
-    values = arrays.numbers(column)
+    """Sessions that were copied from an earlier run were paid for there."""
+    copied = np.array(arrays.results.column("copied_from"), dtype=bool)
+    values = arrays.numbers(column)[~copied]
     return None if np.isnan(values).all() else float(np.nansum(values))

@@ -2,18 +2,24 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Literal
 
 from fairtrial.runner.report.document import Document
+from fairtrial.runner.report.findings import (
+    Breakdown,
+    Explanation,
+    Factorial,
+    GateResult,
+    GuardAdvice,
+    Rank,
+    Why,
+)
 from fairtrial.runner.report.html import TEMPLATES, render
 from fairtrial.runner.report.model_use import ModelUse
 from fairtrial.stats.intervals import Interval, Range, points_per_unit
-from fairtrial.stats.paired import Inference
-from fairtrial.stats.sequential import Reason
+from fairtrial.stats.monitor import Reason
+from fairtrial.stats.verdicts import Inference
 
 FORMAT_VERSION = 1
-Advice = Literal["KEEP", "remove", "keep?"]
-Status = Literal["ok", "warning", "FAIL", "no data"]
 
 
 @dataclass(frozen=True)
@@ -36,8 +42,11 @@ class VariantSummary:
     pass_rate: Interval | None
     # None where every score is 1 for a pass and 0 for a failure.
     score: Interval | None
-    # The chance of passing all of `Report.k` trials.
+    # The chance of passing all of `Report.k` trials, and of passing at least one.
     pass_k: Interval | None
+    pass_at_k: Interval | None
+    tokens_per_session: Interval | None
+    dollars_per_session: Interval | None
     tokens_per_solved: Interval | None
     dollars_per_solved: Interval | None
     sessions_without_tokens: int
@@ -63,6 +72,7 @@ class EarlyEnd:
     boundary: float
     sessions: int
     saved: int
+    one_trial: bool
 
 
 @dataclass(frozen=True)
@@ -73,10 +83,18 @@ class Comparison(Inference):
     wins: int
     losses: int
     ties: int
+    # Sessions on either side that were excluded, or that only the other side has.
+    excluded: int
+    # One, plus the times that the run was extended after a report; and the p that a verdict needs.
+    looks: int
+    level: float
+    # Whether a loss of `Report.margin` points is ruled out.
+    no_worse: bool
     # The interval's low end if the variant's exclusions were failures, and the baseline's passes.
     worst_low: float | None
     tokens_change: Interval | None
     metrics: dict[str, Interval]
+    why: Why
     stopped: EarlyEnd | None = None
 
 
@@ -118,58 +136,25 @@ class ApartCases:
     failed: int
 
 
-@dataclass(frozen=True)
-class GateCheck:
-    variant: str
-    status: Status
-    note: str
-    tasks: int = 0
-    delta: Interval | None = None
-    tokens_change: Interval | None = None
-
-
-@dataclass(frozen=True)
-class GateResult:
-    against: str
-    checks: list[GateCheck]
-    notes: list[str]
-    result: str
-    exit_status: int
-
-
-@dataclass(frozen=True)
-class GuardVerdict:
-    guard: str
-    verdict: Advice
-    note: str
-    # The effects of removing the guard.
-    delta: Interval | None
-    tokens_change: Interval | None
-
-
-@dataclass(frozen=True)
-class GuardAdvice:
-    model: str
-    path: str
-    guards: list[GuardVerdict]
-
-    @property
-    def off(self) -> list[str]:
-        return [guard.guard for guard in self.guards if guard.verdict == "remove"]
-
-
 @dataclass(frozen=True, repr=False)
 class Report:
     baseline: str
     method: str
+    simulated: bool
     k: int
     # Whether pass rates are weighted by each category's share of traffic.
     weighted: bool
     # From 0 to 1, widened to take in any score that lies outside.
     score_range: Range
+    # Whether any score is other than 1 for a pass and 0 for a failure.
+    scored: bool
+    margin: float
+    repositories: int
     variants: list[VariantSummary]
     comparisons: list[Comparison]
     excluded: list[Exclusion]
+    # The commands that would run the exclusions again, where a verdict is provisional.
+    retry_commands: list[str]
     totals: Totals
     # By the noise that the plan assumes, and by the noise in these results.
     detectable_effect: float | None
@@ -177,14 +162,15 @@ class Report:
     flagged_tasks: list[str]
     leaks: dict[str, list[str]]
     apart: list[ApartCases]
+    ranking: list[Rank]
+    by: str | None
+    breakdown: list[Breakdown]
+    factorial: Factorial | None
+    explanations: list[Explanation] = field(default_factory=list)
     model_use: dict[str, ModelUse] = field(default_factory=dict)
     caveats: list[str] = field(default_factory=list)
     gate: GateResult | None = None
     profile: GuardAdvice | None = None
-
-    @property
-    def simulated(self) -> bool:
-        return any(variant.simulated for variant in self.variants)
 
     @property
     def exit_status(self) -> int:
@@ -193,7 +179,7 @@ class Report:
     @property
     def measure(self) -> str:
         """What the differences and verdicts are of."""
-        return "score" if any(variant.score for variant in self.variants) else "pass rate"
+        return "score" if self.scored else "pass rate"
 
     @property
     def scale(self) -> int:
@@ -206,8 +192,13 @@ class Report:
     def markdown(self) -> str:
         return self._document().markdown()
 
+    def latex(self) -> str:
+        from fairtrial.runner.report.latex import as_latex
+
+        return as_latex(self)
+
     def json(self) -> str:
-        fields = {"format": FORMAT_VERSION, "simulated": self.simulated} | vars(self)
+        fields = {"format": FORMAT_VERSION} | vars(self)
         # JSON has no infinity, so the round trip turns each into null.
         finite = json.loads(json.dumps(fields, default=vars), parse_constant=lambda _: None)
         return json.dumps(finite, indent=1)

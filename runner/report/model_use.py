@@ -33,9 +33,10 @@ class ModelUse:
 
 
 def model_use(results: Results) -> dict[str, ModelUse]:
-    """By variant, for those that have any."""
+    """By variant, for those that have any. The rows of a factorial design count as one."""
     uses: dict[str, ModelUse] = defaultdict(ModelUse)
-    variants, columns = results.column("variant"), results.columns
+    names = {v: "the design" if results.design(v).factorial else v for v in results.variants}
+    variants, columns = [names[variant] for variant in results.column("variant")], results.columns
     for variant, calls in zip(variants, columns.get("model_calls", ()), strict=False):
         if calls:
             uses[variant].calls.update(calls)
@@ -47,10 +48,10 @@ def model_use(results: Results) -> dict[str, ModelUse]:
             if warning not in uses[variant].warnings:
                 uses[variant].warnings.append(warning)
     for variant, change, took_effect in _effects(results):
-        effect = uses[variant].effects.setdefault(change, Effect())
+        effect = uses[names[variant]].effects.setdefault(change, Effect())
         effect.sessions += 1
         effect.took_effect += took_effect
-    return {variant: uses[variant] for variant in results.variants if variant in uses}
+    return {variant: uses[variant] for variant in names.values() if variant in uses}
 
 
 def _effects(results: Results) -> Iterator[tuple[str, str, bool]]:

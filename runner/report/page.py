@@ -1,10 +1,12 @@
 """The report as one HTML file that works offline."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from fairtrial import __version__
 from fairtrial.files import write_atomically
 from fairtrial.hashing import digest
+from fairtrial.runner.config.options import DecisionOptions
 from fairtrial.runner.report.explorer import explorer_data
 from fairtrial.runner.report.figures import MAX_FOREST_ROWS, figures
 from fairtrial.runner.report.html import TEMPLATES, render
@@ -18,6 +20,7 @@ MAX_LEDGER_ENTRIES = 1000
 # For the grid and its sessions. The interim page is rewritten often, so it holds less.
 EXPLORER_BYTES = 12 * 10**6
 INTERIM_TRACE_SESSIONS = 60
+_DECISIONS = ("method", "seed", "margin", "gate_tol")
 
 
 def write_run_page(run: Path, interim: bool) -> None:
@@ -32,7 +35,8 @@ def write_run_page(run: Path, interim: bool) -> None:
                 return
     results = load(run)
     settings = results.runs[0][0].manifest.settings
-    report = results.report(method=settings.get("method", "default"), seed=settings.get("seed", 0))
+    chosen = {name: settings[name] for name in _DECISIONS if name in settings}
+    report = replace(results, decisions=DecisionOptions(**chosen)).report()
     write_atomically(run / PAGE, render_page(results, report, interim, stamp).encode())
 
 

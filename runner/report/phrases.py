@@ -25,6 +25,8 @@ def change(interval: Interval | None) -> str:
 def _with_ends(interval: Interval | None, value: str, end: str) -> str:
     if interval is None:
         return UNKNOWN
+    if not math.isfinite(interval.high):
+        return f"{interval.value:{value}}"
     return f"{interval.value:{value}} [{interval.low * 100:{end}}, {interval.high * 100:{end}}]"
 
 

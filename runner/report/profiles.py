@@ -1,6 +1,8 @@
 """After an ablation: which guards are worth keeping, and the file that switches off the rest."""
 
+import math
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from fairtrial.errors import InputError
@@ -9,10 +11,10 @@ from fairtrial.readers import json_records
 from fairtrial.runner.agents.built_in.guards import REMOVALS
 from fairtrial.runner.agents.built_in.profile import Profile, ProfileFile
 from fairtrial.runner.config.options import DecisionOptions
-from fairtrial.runner.report.model import Advice, Comparison, GuardAdvice, GuardVerdict
-from fairtrial.runner.report.phrases import p_value
+from fairtrial.runner.report.findings import Factorial, GuardAdvice, GuardVerdict
+from fairtrial.runner.report.model import Report
+from fairtrial.runner.report.removals import LossBudget, Removal, advise
 from fairtrial.runner.report.results import Results
-from fairtrial.text import count
 
 FULL = "full"
 WITHOUT = "full-"
@@ -23,44 +25,59 @@ def ablations(variants: Iterable[str]) -> list[str]:
     # A variant with any further change says nothing of its guard alone.
     removals = [name for name in names if name in REMOVALS]
     if FULL not in names or not removals:
-        raise InputError(
-            "--profile-out needs the variants `full` and `full-GUARD`; run --variants ablate"
-        )
+        raise InputError("--profile-out needs a run of --factors guards, or of --variants ablate")
     return removals
 
 
-def judge_guards(results: Results, options: DecisionOptions, path: Path) -> GuardAdvice:
-    variants = [FULL, *ablations(results.variants)]
-    report = results.report(variants=variants, method=options.method, seed=options.seed)
+def judge_guards(
+    results: Results, report: Report, options: DecisionOptions, path: Path
+) -> GuardAdvice:
     models = (run.manifest.settings.get("model") for run, _ in results.runs)
-    model = options.profile_model or next(filter(None, models), None)
-    if not model:
+    if report.factorial and report.factorial.guards:
+        guards = _unless_refuted(report.factorial)
+    else:
+        guards = _from_ablation(results, options)
+    if not (model := options.profile_model or next(filter(None, models), None)):
         raise InputError("--profile-out: these results name no model; give --profile-model")
-    fired, guards = report.variants[0].guards, []
-    for removal in report.comparisons:
-        guard = removal.variant.removeprefix(WITHOUT)
-        verdict, note = _verdict(removal, options.gate_tol, report.scale)
-        if verdict == "keep?" and removal.delta and fired and not fired.get(guard):
-            note += " It never fired in these sessions."
-        guards.append(GuardVerdict(guard, verdict, note, removal.delta, removal.tokens_change))
     return GuardAdvice(model, str(path), guards)
 
 
-def _verdict(removal: Comparison, tolerance: float, scale: int) -> tuple[Advice, str]:
-    if removal.verdict != "inconclusive":
-        evidence = f"Holm p {p_value(removal.p_holm)} on {count(removal.tasks, 'task')}"
-        strength = "Strong" if removal.p_holm < 0.005 else "Moderate"
-        note = f"{strength} evidence that removing it is {removal.verdict} ({evidence})."
-        return "KEEP" if removal.verdict == "worse" else "remove", note
-    if not removal.delta or removal.worst_low is None:
-        return "keep?", "No evidence: no task was graded for both."
-    loss = max(0, -removal.worst_low, -removal.delta.low) * scale
-    if loss > tolerance:
-        return "keep?", f"Weak evidence: removing it could lose up to {loss:.1f} points."
-    bound = f"loses at most {loss:.1f} points"
-    if removal.tokens_change and removal.tokens_change.high < 0:
-        return "remove", f"Good evidence: removing it is cheaper, and {bound}."
-    return "keep?", f"Removing it {bound}, but is not shown to be cheaper."
+def _unless_refuted(factorial: Factorial) -> list[GuardVerdict]:
+    if factorial.confirmation != "worse":
+        return factorial.guards
+    note = f"The profile without it proved worse than {factorial.baseline}."
+    return [
+        replace(guard, verdict="keep?", note=note) if guard.verdict == "remove" else guard
+        for guard in factorial.guards
+    ]
+
+
+def _from_ablation(results: Results, options: DecisionOptions) -> list[GuardVerdict]:
+    variants = [FULL, *ablations(results.variants)]
+    report = results.report(variants=variants, method=options.method, seed=options.seed)
+    removals = [
+        Removal(
+            guard=c.variant.removeprefix(WITHOUT),
+            tasks=c.tasks,
+            verdict=c.verdict,
+            p_holm=c.p_holm,
+            delta=c.delta,
+            worst_loss=-min(c.worst_low, c.delta.low)
+            if c.delta and c.worst_low is not None
+            else math.inf,
+            tokens_change=c.tokens_change,
+        )
+        for c in report.comparisons
+    ]
+    # Every removal is measured against the same sessions of `full`, so half of its error is shared.
+    guards = advise(removals, LossBudget(options.gate_tol, report.scale, correlation=0.5))
+    fired = report.variants[0].guards
+    return [
+        replace(guard, note=f"{guard.note} It never fired in these sessions.")
+        if guard.verdict == "keep?" and guard.delta and fired and not fired.get(guard.guard)
+        else guard
+        for guard in guards
+    ]
 
 
 def read_profiles(path: Path) -> list[Profile]:

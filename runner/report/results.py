@@ -12,7 +12,9 @@ from fairtrial.errors import InputError, suggestion
 from fairtrial.runner.config.options import DecisionOptions
 from fairtrial.runner.identity import variant_differences
 from fairtrial.runner.report.sources import Source, read_source
+from fairtrial.runner.store.designs import Design, TaskLabels
 from fairtrial.runner.store.folder import RunFolder
+from fairtrial.runner.store.manifest import Manifest
 from fairtrial.runner.store.rows import Artifacts, Row, SessionKey
 from fairtrial.runner.store.stops import Stop
 from fairtrial.stats.scores import score_of
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from fairtrial.runner.report.model import Report
 
 MAX_VARIANTS = 5000
+_PLAIN = Design()
 
 
 def load(*paths: Path | str) -> "Results":
@@ -68,13 +71,23 @@ class Results:
         variants: Iterable[str] = (),
         method: Literal["default", "bootstrap"] | None = None,
         seed: int | None = None,
+        *,
+        margin: float | None = None,
+        by: str | None = None,
+        rank: bool = False,
     ) -> "Report":
-        """Pass rates, paired comparisons with the baseline, the ledger, and any gate or profile."""
+        """Pass rates, paired comparisons with the baseline, the ledger, and any gate or profile.
+
+        `margin` is the points within which a variant is no worse. `by` is "repository", "category"
+        or "tag", and `rank` compares all pairs.
+        """
         from fairtrial.runner.report.conclude import conclude
 
-        given: dict[str, Any] = {"baseline": baseline, "method": method, "seed": seed}
-        changes = {name: value for name, value in given.items() if value is not None}
-        return conclude(self.only(variants), replace(self.decisions, **changes))
+        given = {"baseline": baseline, "method": method, "seed": seed, "margin": margin}
+        changes: dict[str, Any] = {
+            name: value for name, value in given.items() if value is not None
+        }
+        return conclude(self.only(variants), replace(self.decisions, **changes), by, rank)
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -152,7 +165,8 @@ class Results:
         """Where `--stop-early` ended a variant. A baseline ends with its last comparison."""
         for source, names in self._named if variant not in self.stops else ():
             if 0 < len(source.stops) == len(source.planned) - 1 and variant in names.values():
-                return max(source.stops.values(), key=lambda stop: stop.sessions)
+                last = max(source.stops.values(), key=lambda stop: stop.sessions)
+                return None if last.whole_baseline else last
         return self.stops.get(variant)
 
     @cached_property
@@ -161,9 +175,39 @@ class Results:
             n[v]: size for s, n in self._named for v, size in s.benchmark_sizes.items() if v in n
         }
 
-    @property
+    @cached_property
     def simulated(self) -> set[str]:
-        return {n[v] for run, n in self.runs for v in n if run.manifest.variants[v].simulated}
+        planned = {n[v] for run, n in self.runs for v in n if run.manifest.variants[v].simulated}
+        return planned | {*compress(self.column("variant"), self.column("simulated"))}
+
+    @cached_property
+    def labels(self) -> dict[str, TaskLabels]:
+        return {task: own for source in self.sources for task, own in source.labels.items()}
+
+    @cached_property
+    def designs(self) -> dict[str, Design]:
+        return {n[v]: design for s, n in self._named for v, design in s.designs.items() if v in n}
+
+    def design(self, variant: str) -> Design:
+        return self.designs.get(variant, _PLAIN)
+
+    def plans(self, variant: str) -> list[Manifest] | None:
+        """The plans of the runs that hold a variant. None if part of it was made elsewhere."""
+        runs = [source.run for source, names in self._named if variant in names.values()]
+        plans = [run.manifest for run in runs if run and run.manifest.only_sessions is None]
+        return plans if len(plans) == len(runs) else None
+
+    def finished(self, *variants: str) -> float:
+        """The share of its plan that the least advanced of these variants has run."""
+        return min(self._finished[name] for name in variants)
+
+    @cached_property
+    def _finished(self) -> dict[str, float]:
+        present = Counter(self.column("variant"))
+        return {
+            name: 1 if self.last_look(name) else present[name] / max(1, self.planned[name])
+            for name in self.variants
+        }
 
     @property
     def runs(self) -> list[tuple[RunFolder, dict[str, str]]]:

@@ -7,16 +7,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.store.stops import Stop
-from fairtrial.stats.intervals import Floats, Integers
+from fairtrial.stats.intervals import Floats, Integers, Mask
 from fairtrial.stats.paired import Pair
 from fairtrial.stats.scores import Scores, range_of
 from fairtrial.suites.task import CaseGroup
-
-Mask = NDArray[np.bool_]
 
 
 def set_apart(group: CaseGroup | None) -> str | None:
@@ -24,6 +21,16 @@ def set_apart(group: CaseGroup | None) -> str | None:
     if group and not group.screened:
         return "unscreened"
     return group.set if group and group.set == "error-finding" else None
+
+
+def traffic_weights(groups: Sequence[CaseGroup | None]) -> Floats | None:
+    """Each category's share of traffic, split evenly among its tasks. None if there are none."""
+    cases = [group for group in groups if group]
+    shares = np.array([0 if set_apart(case) else case.share for case in cases], dtype=float)
+    if len(cases) < len(groups) or not shares.any():
+        return None
+    sizes = Counter(case.category for case in cases if not set_apart(case))
+    return np.asarray(shares / [sizes[case.category] or 1 for case in cases])
 
 
 class Arrays:
@@ -68,15 +75,34 @@ class Arrays:
 
     def before_stopping(self, variant: str) -> "Sample":
         """A variant's sessions, without those that ended after an early stop."""
-        return Sample(self, self._positions[variant]).up_to(self.results.last_look(variant))
+        return Sample(self, variant, self._positions[variant]).up_to(
+            self.results.last_look(variant)
+        )
 
     def sample(self, variant: str) -> "Sample":
         """The same, without the tasks that were excluded for every variant."""
         return self.before_stopping(variant).within(self._usable)
 
     @cached_property
+    def caused_by_patch(self) -> Mask:
+        return self.in_scope("patch")
+
+    def lacking(self, variant: str, tasks: Integers, wanted: Integers) -> Integers:
+        """How many of the sessions wanted on each task have no row.
+
+        A run's plan shows which sessions were never meant to run. A table cannot.
+        """
+        if (plans := self.results.plans(variant)) is not None:
+            names = [self.task_names[task] for task in tasks.tolist()]
+            planned = [[plan.trials * (name in plan.tasks) for name in names] for plan in plans]
+            wanted = np.minimum(wanted, np.sum(planned, axis=0, dtype=int))
+        own = self.task[self._positions[variant]]
+        present = np.searchsorted(own, tasks, "right") - np.searchsorted(own, tasks)
+        return np.maximum(wanted - present, 0)
+
+    @cached_property
     def _usable(self) -> Mask:
-        attempted = self.task[~self.excluded | self.in_scope("patch")]
+        attempted = self.task[~self.excluded | self.caused_by_patch]
         return np.isin(self.task, attempted) & ~self.in_scope("task")
 
 
@@ -85,10 +111,11 @@ class Sample:
     """Some of one variant's sessions."""
 
     arrays: Arrays
+    variant: str
     positions: Integers
 
     def where(self, kept: Mask) -> "Sample":
-        return Sample(self.arrays, self.positions[kept])
+        return Sample(self.arrays, self.variant, self.positions[kept])
 
     def within(self, mask: Mask) -> "Sample":
         """`mask` covers the sessions of all variants."""
@@ -108,6 +135,15 @@ class Sample:
         """The graded sessions whose value is known. An unknown is never taken for zero."""
         return self.graded.where(np.isfinite(self.graded.numbers(column)))
 
+    def spending(self, column: str) -> "Sample":
+        """The sessions of known cost that are graded, or whose own patch got them excluded."""
+        arrays, at = self.arrays, self.positions
+        charged = ~arrays.excluded[at] | arrays.caused_by_patch[at]
+        return self.where(charged & np.isfinite(self.numbers(column)))
+
+    def cost_and_passes(self, column: str) -> tuple[Floats, Floats]:
+        return self.scores(column).means, self.scores("passed").with_exclusions_as(0).means
+
     def aligned(self, other: "Sample") -> tuple["Sample", "Sample"]:
         """Both samples, cut down to the tasks that both have."""
         ours, theirs = self.arrays.task[self.positions], other.arrays.task[other.positions]
@@ -117,17 +153,42 @@ class Sample:
     def tasks(self) -> Integers:
         return np.unique(self.arrays.task[self.positions])
 
-    def scores(self, column: str = "score") -> Scores:
-        places = np.searchsorted(self.tasks, self.arrays.task[self.positions])
-        scores = Scores.of(places, self.numbers(column), len(self.tasks), self.arrays.range)
-        return replace(scores, weights=self._weights)
+    @property
+    def task_names(self) -> list[str]:
+        return [self.arrays.task_names[task] for task in self.tasks.tolist()]
+
+    def scores(self, column: str = "score", tasks: Integers | None = None) -> Scores:
+        """`tasks`, if given, must include all of the sample's own."""
+        tasks, arrays = self.tasks if tasks is None else tasks, self.arrays
+        places = np.searchsorted(tasks, arrays.task[self.positions])
+        scores = Scores.of(places, self.numbers(column), len(tasks), arrays.range)
+        if not (groups := arrays.results.groups):
+            return scores
+        weights = traffic_weights([groups.get(arrays.task_names[task]) for task in tasks])
+        return replace(scores, weights=weights)
 
     def means(self, column: str) -> Floats:
         """Each task's mean, for the tasks that have one."""
         return self.having(column).scores(column).means
 
-    def against(self, baseline: "Sample") -> Pair:
+    def paired_with(self, baseline: "Sample") -> Pair:
+        """On the tasks that both have."""
         return Pair(*(side.scores() for side in self.aligned(baseline)))
+
+    def against(self, baseline: "Sample") -> Pair:
+        """A session that only one side has counts as an exclusion on the other."""
+        if np.array_equal(self.arrays.task[self.positions], self.arrays.task[baseline.positions]):
+            return Pair(self._own_scores, baseline._own_scores)
+        sides, tasks = (self, baseline), np.union1d(self.tasks, baseline.tasks)
+        sizes = [own.counts + own.excluded for own in (side.scores(tasks=tasks) for side in sides)]
+        gaps = [self.arrays.lacking(side.variant, tasks, np.maximum(*sizes)) for side in sides]
+        kept = (sizes[0] + gaps[0] > 0) & (sizes[1] + gaps[1] > 0)
+        paired = []
+        for side, gap in zip(sides, gaps, strict=True):
+            own = side.where(np.isin(side.arrays.task[side.positions], tasks[kept]))
+            scores = own.scores(tasks=tasks[kept])
+            paired.append(replace(scores, excluded=scores.excluded + gap[kept]))
+        return Pair(*paired)
 
     def numbers(self, name: str) -> Floats:
         return self.arrays.numbers(name)[self.positions]
@@ -142,14 +203,8 @@ class Sample:
         return Counter(key for mapping in self.values(name) for key in mapping)
 
     @cached_property
-    def _weights(self) -> Floats | None:
-        """Each category's share of traffic, split evenly among its tasks here."""
-        if not (groups := self.arrays.results.groups):
-            return None
-        own = [group for task in self.tasks if (group := groups.get(self.arrays.task_names[task]))]
-        sizes = Counter(group.category for group in own)
-        weights = np.array([group.share / sizes[group.category] for group in own])
-        return weights if len(own) == len(self.tasks) and weights.any() else None
+    def _own_scores(self) -> Scores:
+        return self.scores()
 
     def __len__(self) -> int:
         return len(self.positions)

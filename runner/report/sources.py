@@ -1,6 +1,6 @@
 """Reads results from a run's folder, a plain table or the official harness's report."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
@@ -12,7 +12,8 @@ from pydantic import BaseModel, PositiveInt
 from fairtrial.errors import InputError
 from fairtrial.readers import read_records
 from fairtrial.records import Record, fold
-from fairtrial.runner.report.tables import Columns, read_table
+from fairtrial.runner.report.tables import LABEL_COLUMNS, Columns, read_table
+from fairtrial.runner.store.designs import Design, TaskLabels
 from fairtrial.runner.store.folder import MANIFEST, RunFolder
 from fairtrial.runner.store.rows import Row
 from fairtrial.runner.store.stops import Stop
@@ -31,6 +32,8 @@ class Source:
     groups: dict[str, CaseGroup] = field(default_factory=dict)
     stops: dict[str, Stop] = field(default_factory=dict)
     benchmark_sizes: dict[str, int] = field(default_factory=dict)
+    designs: dict[str, Design] = field(default_factory=dict)
+    labels: dict[str, TaskLabels] = field(default_factory=dict)
     ignored_columns: tuple[str, ...] = ()
     run: RunFolder | None = None
 
@@ -41,6 +44,7 @@ class OfficialReport(BaseModel):
     unresolved_ids: list[str]
     empty_patch_ids: list[str] = []
     error_ids: list[str] = []
+    incomplete_ids: list[str] = []
     infra_failure_ids: list[str] = []
     failure_reasons: dict[str, str] = {}
 
@@ -64,6 +68,8 @@ def read_source(path: Path) -> Source:
         groups=_taken(columns, "case_group", by="task"),
         stops=_taken(columns, "stopped", by="variant"),
         benchmark_sizes=_taken(columns, "benchmark_size", by="variant"),
+        designs=_taken(columns, "run_design", by="variant"),
+        labels=_labels(columns),
         ignored_columns=ignored,
     )
 
@@ -84,6 +90,8 @@ def _run_source(run: RunFolder) -> Source:
         groups={name: task.group for name, task in manifest.tasks.items() if task.group},
         stops={name: Record(where, stop).parse(Stop) for name, stop in manifest.stopped.items()},
         benchmark_sizes=dict.fromkeys(planned, size) if (size := manifest.benchmark_size) else {},
+        designs=manifest.designs,
+        labels={name: task.labels for name, task in manifest.tasks.items() if task.labels},
         run=run,
     )
 
@@ -96,6 +104,7 @@ def _official_source(path: Path, record: Record) -> Source:
     # variant wherever a verdict depends on them. A task in two lists takes the later one's.
     excluded = {"outcome": "excluded", "stage": "harness"}
     kinds: list[tuple[list[str], dict[str, Any]]] = [
+        (report.incomplete_ids, excluded | {"scope": "session", "reason": "it has no prediction"}),
         (report.unresolved_ids, {"outcome": "fail"}),
         (report.error_ids, excluded | {"scope": "patch", "reason": "the harness gave no verdict"}),
         (report.infra_failure_ids, excluded | {"scope": "session", "reason": _HARNESS_FAULT}),
@@ -114,6 +123,14 @@ def _official_source(path: Path, record: Record) -> Source:
 def _columns(rows: Iterable[Row]) -> Columns:
     fields = [vars(row) for row in rows]
     return {name: [row[name] for row in fields] for name in Row.model_fields}
+
+
+def _labels(columns: Columns) -> dict[str, TaskLabels]:
+    fields: dict[str, dict[str, Any]] = defaultdict(dict)
+    for column, name in LABEL_COLUMNS.items():
+        for task, value in _taken(columns, column, by="task").items():
+            fields[task][name] = value
+    return {task: TaskLabels(**own) for task, own in fields.items()}
 
 
 def _taken(columns: Columns, name: str, by: str) -> dict[str, Any]:

@@ -1,21 +1,21 @@
 """One variant's figures."""
 
 from collections import Counter, defaultdict
-from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
+from fairtrial.runner.report.costs import per_session, per_solved
 from fairtrial.runner.report.model import Leaderboard, VariantSummary
-from fairtrial.runner.report.sample import Mask, Sample
-from fairtrial.stats.cost import cost_change, cost_per_solved, pareto_front
-from fairtrial.stats.intervals import RATE, UNBOUNDED, Interval, estimate
+from fairtrial.runner.report.sample import Sample
+from fairtrial.stats.intervals import RATE, UNBOUNDED, Interval, Mask
 from fairtrial.stats.paired import Method
 
 _ANSWERS = {True: "yes", False: "no", None: "none"}
 
 
-def summarise(name: str, sample: Sample, method: Method, k: int, flagged: Mask) -> VariantSummary:
+def summarise(sample: Sample, method: Method, k: int, flagged: Mask) -> VariantSummary:
+    name = sample.variant
     graded, whole, results = sample.graded, sample.arrays.sample(name), sample.arrays.results
     fired = {guard: graded.numbers(f"guards.{guard}") for guard in sorted(graded.keys("guards"))}
     unflagged = ~flagged[graded.positions] & flagged.any()
@@ -23,23 +23,27 @@ def summarise(name: str, sample: Sample, method: Method, k: int, flagged: Mask) 
     for judge, answer in (item for own in whole.values("judges") for item in own.items()):
         judges[judge][_ANSWERS[answer]] += 1
     metrics = {metric: sample.means(f"metrics.{metric}") for metric in graded.keys("metrics")}
+    all_pass, any_pass = _over_k_trials(graded, k, method)
     return VariantSummary(
         name=name,
-        simulated=any(whole.values("simulated")) or name in results.simulated,
+        simulated=name in results.simulated,
         tasks=len(graded.tasks),
         sessions=len(graded),
         excluded=len(sample) - len(graded),
         pass_rate=_mean_of("passed", graded, method),
         score=_mean_of("score", graded, method) if results.scored else None,
-        pass_k=_all_pass_rate(graded, k, method),
-        tokens_per_solved=_per_solved(sample, "tokens"),
-        dollars_per_solved=_per_solved(sample, "cost"),
+        pass_k=all_pass,
+        pass_at_k=any_pass,
+        tokens_per_session=per_session(sample, "tokens"),
+        dollars_per_session=per_session(sample, "cost"),
+        tokens_per_solved=per_solved(sample, "tokens"),
+        dollars_per_solved=per_solved(sample, "cost"),
         sessions_without_tokens=int(np.isnan(graded.numbers("tokens")).sum()),
         cached_share=_cached_share(graded),
         steps=_usual(sample, "steps"),
         seconds=_usual(sample, "seconds"),
         guards={guard: float(np.nansum(times)) / len(graded) for guard, times in fired.items()},
-        metrics={m: estimate(metrics[m]).interval() for m in sorted(metrics) if len(metrics[m])},
+        metrics={m: mean for m in sorted(metrics) if (mean := method.interval(metrics[m]))},
         endings=dict(Counter(whole.values("stop")).most_common()),
         flags=dict(whole.keys("flags").most_common()),
         judges={judge: dict(answers) for judge, answers in sorted(judges.items())},
@@ -48,54 +52,27 @@ def summarise(name: str, sample: Sample, method: Method, k: int, flagged: Mask) 
     )
 
 
-def tokens_change(sample: Sample, baseline: Sample) -> Interval | None:
-    sides = sample.having("tokens").aligned(baseline.having("tokens"))
-    return cost_change(*(side.means(column) for side in sides for column in ("tokens", "passed")))
-
-
-def priced_in_dollars(variants: list[VariantSummary]) -> bool:
-    """Dollars compare different models fairly, so they are the cost wherever all have them."""
-    prices = [variant.dollars_per_solved for variant in variants if variant.tokens_per_solved]
-    return all(prices) and any(price and price.value for price in prices)
-
-
-def cost_points(variants: list[VariantSummary]) -> dict[str, tuple[float, float]]:
-    """Each variant's pass rate, or score, and cost of a solved task, where it has both."""
-    dollars = priced_in_dollars(variants)
-    return {
-        variant.name: (quality.value, cost.value)
-        for variant in variants
-        if (cost := variant.dollars_per_solved if dollars else variant.tokens_per_solved)
-        # `gold` calls no model, and would push every real variant off the front.
-        and variant.tokens_per_solved
-        and variant.tokens_per_solved.value
-        and (quality := variant.score or variant.pass_rate)
-    }
-
-
-def with_pareto_marks(variants: list[VariantSummary]) -> list[VariantSummary]:
-    points = cost_points(variants)
-    rates, costs = np.array(list(points.values())).reshape(-1, 2).T
-    front = dict(zip(points, pareto_front(rates, costs), strict=True))
-    return [replace(variant, pareto=front.get(variant.name)) for variant in variants]
-
-
 def _mean_of(column: str, graded: Sample, method: Method) -> Interval | None:
     scores = graded.scores(column)
     ends = RATE if column == "passed" or scores.range == RATE else UNBOUNDED
     return method.interval(scores.means, ends, scores.weights)
 
 
-def _all_pass_rate(graded: Sample, k: int, method: Method) -> Interval | None:
-    """The chance that `k` of a task's trials, picked at random, all passed."""
-    counts = graded.scores().counts
-    passes = graded.where(np.repeat(counts >= k, counts)).scores("passed")
-    chances = special.comb(passes.sums, k) / special.comb(passes.counts, k)
-    return method.interval(chances.astype(float), RATE, passes.weights)
+def _over_k_trials(graded: Sample, k: int, method: Method) -> list[Interval | None]:
+    """The chances that `k` of a task's trials, picked at random, all passed, and that any did.
 
-
-def _per_solved(sample: Sample, column: str) -> Interval | None:
-    return cost_per_solved(sample.means(column), sample.having(column).means("passed"))
+    A task with fewer graded trials uses all that it has, since leaving it out would change the
+    suite. If over a fifth of the tasks have fewer, there is no figure.
+    """
+    passes = graded.scores("passed")
+    if (passes.counts < k).sum() * 5 > len(passes.counts):
+        return [None, None]
+    draws = np.minimum(passes.counts, k)
+    all_pass, all_fail = (
+        np.array(special.comb(alike, draws) / special.comb(passes.counts, draws), dtype=float)
+        for alike in (passes.sums, passes.counts - passes.sums)
+    )
+    return [method.interval(chances, RATE, passes.weights) for chances in (all_pass, 1 - all_fail)]
 
 
 def _cached_share(graded: Sample) -> float | None:

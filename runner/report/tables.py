@@ -11,6 +11,7 @@ from pydantic_core import from_json
 
 from fairtrial.errors import InputError
 from fairtrial.records import Record, fold, near_miss
+from fairtrial.runner.store.designs import Design
 from fairtrial.runner.store.rows import Row
 from fairtrial.runner.store.stops import Stop
 from fairtrial.suites.task import CaseGroup
@@ -20,6 +21,14 @@ Parser = Callable[[Any], Any]
 
 MAX_NAME_LENGTH = 500
 MAX_NUMBER = 10**15
+# The columns that describe a task, and the field of TaskLabels that each one fills.
+LABEL_COLUMNS = {
+    "repo": "repository",
+    "repository": "repository",
+    "category": "category",
+    "tag": "tags",
+    "tags": "tags",
+}
 # Text that a spreadsheet would run. Exports put a quote before it, and reading takes that off.
 # Under another separator than ours, a cell also starts after a semicolon, tab or newline.
 FORMULA = re.compile(r"(^|(?<=[;\t\n]))(?=['\"]*\s*[=+\-@])")
@@ -44,6 +53,7 @@ _NESTED: dict[str, Any] = {
     "metrics": dict[str, Annotated[float, Field(ge=-MAX_NUMBER, le=MAX_NUMBER)]],
     "case_group": CaseGroup,
     "stopped": Stop,
+    "run_design": Design,
 }
 
 
@@ -122,7 +132,8 @@ def _parsers() -> dict[str, Parser]:
     # The caches also make equal values share their memory.
     cached = {name: lru_cache(2**16, typed=True)(parse) for name, parse in scalars.items()}
     nested = {name: partial(_nested, TypeAdapter(kind)) for name, kind in _NESTED.items()}
-    return {**cached, **nested, "notes": _notes}
+    labels = {column: _tags if name == "tags" else _label for column, name in LABEL_COLUMNS.items()}
+    return {**cached, **nested, **labels, "notes": _notes}
 
 
 def _name(value: Any) -> str | None:
@@ -174,3 +185,16 @@ def _notes(value: Any) -> tuple[str, ...] | None:
     if isinstance(value, str) and re.fullmatch(r'\[".*"\]', value):
         value = from_json(value)
     return tuple(map(str, value if isinstance(value, list) else [value])) if value else None
+
+
+def _label(value: Any) -> str | None:
+    text = "" if value is None else _GUARD.sub("", str(value).strip())
+    return None if text.casefold() in _NO_VALUE else text
+
+
+def _tags(value: Any) -> tuple[str, ...]:
+    """A list, or text in which commas or semicolons part the tags."""
+    tags = _notes(value) or ()
+    if len(tags) == 1 and not isinstance(value, list) and tags[0] == value:
+        tags = tuple(re.split("[,;]", value))
+    return tuple(filter(None, map(_label, tags)))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fairtrial.records import Frozen
+from fairtrial.runner.store.designs import Design, TaskLabels
 from fairtrial.suites.task import CaseGroup
 
 FORMAT_VERSION = 2
@@ -18,6 +19,7 @@ class PlannedTask(Frozen):
     grader: str
     regradable: bool = True
     group: CaseGroup | None = None
+    labels: TaskLabels | None = None
 
 
 class PlannedVariant(Frozen):
@@ -56,6 +58,7 @@ class Manifest(Frozen):
     only_sessions: dict[str, tuple[str, ...]] | None = None
     # Variant -> why `--stop-early` dropped it, as `store.stops` describes.
     stopped: dict[str, dict[str, Any]] = {}
+    designs: dict[str, Design] = {}
 
 
 class TaskRecord(Frozen):

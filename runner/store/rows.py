@@ -33,6 +33,7 @@ class Attempt(Frozen, extra="ignore"):
     cost: float | None = None
     guards: dict[str, int] = {}
     simulated: bool = False
+    copied_from: str | None = None
     reasoning_tokens: int | None = None
     finish_reasons: dict[str, int] = {}
     model_calls: dict[str, int] = {}
@@ -61,6 +62,8 @@ class Row(Frozen):
     cost: float | None = None
     task_hash: str | None = None
     simulated: bool = False
+    # The earlier run that `--baseline-from` took it from, and that paid for it.
+    copied_from: str | None = None
 
     # Why the agent ended, whatever the verdict: finished, steps, tokens, time, context, ...
     stop: str | None = None

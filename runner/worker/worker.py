@@ -46,7 +46,7 @@ class Worker:
                 return self._describe(task)
             if job.work:
                 return self._grade(task, job.work)
-            variant = self._lineup.variants[job.key.variant]
+            variant = self._lineup.variant_for(job.key)
             return run_session(task, variant, self._runtime(variant), job.key, self._run)
 
     def _grade(self, task: PreparedTask, work: Work) -> SessionResult:

@@ -74,7 +74,7 @@ function detailsView(details) {
   ];
 }
 
-function explore([tasks, variants, sessions, scores]) {
+function explore([tasks, variants, sessions, scores, firstLines]) {
   let details;
   const rows = gridRows(tasks, sessions, scores);
   const grid = byId("grid");
@@ -93,7 +93,7 @@ function explore([tasks, variants, sessions, scores]) {
     const wanted = view.find.toLowerCase();
     const key = (row) => (view.sort < 0 ? row.task : meanScore(row.cells.get(view.sort)));
     const matching = rows
-      .filter((row) => row.name.toLowerCase().includes(wanted) && (row.disagrees || !view.disagree))
+      .filter((row) => `${row.name}\n${firstLines[row.task]}`.toLowerCase().includes(wanted) && (row.disagrees || !view.disagree))
       .sort((a, b) => (key(a) - key(b)) * (view.descending ? -1 : 1));
     const shown = matching.slice(0, view.limit);
     grid.tBodies[0].replaceChildren(...shown.map(rowView));
@@ -110,11 +110,14 @@ function explore([tasks, variants, sessions, scores]) {
   function rowView(row) {
     const heading = element("th", "", row.name);
     heading.scope = "row";
+    if (firstLines[row.task]) {
+      heading.append(Object.assign(element("small", "", firstLines[row.task]), { title: firstLines[row.task] }));
+    }
     const cells = variants.map((name, variant) => {
       if (!row.cells.has(variant)) return element("td");
       const button = cellButton(row.cells.get(variant), `${row.name}, ${name}`, Boolean(scores));
       const beside = variant ? "0" : variants.length > 1 ? "1" : "";
-      button.onclick = () => change({ task: row.name, panes: [`${variant}`, beside] }, drawSessions);
+      button.onclick = () => change({ task: row.name, trial: null, panes: [`${variant}`, beside] }, drawSessions);
       return element("td", "", button);
     });
     return element("tr", "", heading, ...cells);
@@ -135,7 +138,8 @@ function explore([tasks, variants, sessions, scores]) {
   function trialViews(row, variant) {
     const own = (row.cells.get(variant)?.sessions ?? []).sort((a, b) => a.trial - b.trial);
     if (!own.length) return [element("p", "muted", "No session.")];
-    const first = own.find((session) => session.outcome !== "pass") ?? own[0];
+    const asked = variant === Number(view.panes[0]) && own.find(({ trial }) => `${trial}` === view.trial);
+    const first = asked || (own.find((session) => session.outcome !== "pass") ?? own[0]);
     return own.map((session) => {
       const tone = { pass: "good", fail: "bad", excluded: "warn" }[session.outcome];
       const summary = element("summary", tone, `Trial ${session.trial}: ${session.outcome}`);
@@ -179,6 +183,11 @@ function explore([tasks, variants, sessions, scores]) {
     picker.append(...variants.map((name, variant) => new Option(name, variant)));
     picker.onchange = () => change({ panes: pickers.map(({ value }) => value) }, drawSessions);
   });
+  for (const link of document.querySelectorAll(".links button")) {
+    const [task, ...sides] = ["task", "variant", "beside"].map((key) => link.dataset[key].trim().replace(/\s+/g, " "));
+    const panes = sides.map((name) => `${variants.indexOf(name)}`);
+    link.onclick = () => change({ task, panes, trial: link.dataset.trial }, drawSessions);
+  }
   dialog.onclose = () => change({ panes: null });
   byId("find").value = view.find;
   byId("find").oninput = (event) => change({ find: event.target.value }, drawGrid);

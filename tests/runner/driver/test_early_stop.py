@@ -7,9 +7,10 @@ from made_runs import one_line, write_run
 
 import fairtrial
 from fairtrial.runner.config.options import DecisionOptions
-from fairtrial.runner.driver.early_stop import EarlyStop
+from fairtrial.runner.driver.early_stop import EarlyStop, StoppingPlan
 from fairtrial.runner.report.export import write_jsonl
 from fairtrial.runner.store.rows import Row
+from fairtrial.suites.task import CaseGroup
 
 TASKS = [f"t{number:03}" for number in range(120)]
 VARIANTS = ["base", "good", "bad", "same"]
@@ -18,7 +19,7 @@ PASSED = simulation.outcomes(np.random.default_rng(1), len(TASKS), 3, [0.4, -0.2
 
 def run(jobs, **options):
     """As a driver would, with sessions finishing in any order."""
-    stop = EarlyStop(TASKS, VARIANTS, "base", 3, DecisionOptions(**options))
+    stop = EarlyStop(StoppingPlan(TASKS, VARIANTS, "base", 3), DecisionOptions(**options))
     rng, running, rows = random.Random(jobs), [], []
 
     def finish():
@@ -66,7 +67,7 @@ def test_decisions_and_figures_do_not_depend_on_jobs(tmp_path):
 
 def test_a_resume_reaches_the_same_decisions():
     before, rows = run(jobs=8)
-    after = EarlyStop(TASKS[::-1], VARIANTS, "base", 3, DecisionOptions())
+    after = EarlyStop(StoppingPlan(TASKS[::-1], VARIANTS, "base", 3), DecisionOptions())
     for row in rows[::-1]:
         after.observe(row)
     assert after.stopped == before.stopped
@@ -91,16 +92,56 @@ def test_a_wide_margin_ends_in_equivalence():
 
 @pytest.mark.parametrize("variants", [["base"], VARIANTS])
 def test_nothing_is_dropped_for_want_of_counted_tasks(variants):
-    stop = EarlyStop(TASKS, variants, "base", 3, DecisionOptions(), uncounted=set(TASKS))
+    unscreened = dict.fromkeys(TASKS, CaseGroup(category="c", set="quality-estimate"))
+    stop = EarlyStop(StoppingPlan(TASKS, variants, "base", 3, unscreened), DecisionOptions())
     for key in stop.order():
         assert stop.wanted(key)
         stop.observe(Row(**key._asdict(), outcome="pass"))
 
 
 def test_scores_decide_though_every_session_fails():
-    stop, rng = EarlyStop(TASKS, ["base", "good"], "base", 3, DecisionOptions()), random.Random(0)
+    stop, rng = (
+        EarlyStop(StoppingPlan(TASKS, ["base", "good"], "base", 3), DecisionOptions()),
+        random.Random(0),
+    )
     for key in filter(stop.wanted, stop.order()):
         score = rng.random() / 2 + 0.3 * (key.variant == "good")
         stop.observe(Row(**key._asdict(), outcome="fail", score=score))
     assert stop.stopped["good"]["reason"] == "better"
     assert stop.stopped["good"]["saved"] >= 240
+
+
+def test_a_weighted_suite_is_decided_by_its_weights():
+    def case(task):
+        category, share = ("main", 0.9) if task < "t030" else ("rare", 0.1)
+        return CaseGroup(category=category, set="quality-estimate", share=share, screened=True)
+
+    groups = {task: case(task) for task in TASKS}
+    stop = EarlyStop(StoppingPlan(TASKS, ["base", "new"], "base", 3, groups), DecisionOptions())
+    for key in filter(stop.wanted, stop.order()):
+        passed = (key.task < "t030") == (key.variant == "base")
+        stop.observe(Row(**key._asdict(), outcome="pass" if passed else "fail"))
+    assert stop.stopped["new"]["reason"] == "worse"
+
+
+def test_the_one_trial_design_reports_its_estimate_for_the_whole_suite(tmp_path):
+    tasks = [f"t{number:03}" for number in range(400)]
+    passed = simulation.outcomes(np.random.default_rng(2), 400, 1, [0.3, -0.3, 0])
+    plan = StoppingPlan(tasks, VARIANTS, "base", 1, one_trial_design=True)
+    stop, rows = EarlyStop(plan, DecisionOptions()), []
+    for key in filter(stop.wanted, stop.order()):
+        outcome = "pass" if passed[VARIANTS.index(key.variant), 0, int(key.task[1:])] else "fail"
+        rows.append(Row(**key._asdict(), outcome=outcome))
+        stop.observe(rows[-1])
+    run = write_run(tmp_path / "run", rows, stopped=stop.stopped, settings={"stop_early": True})
+    report = fairtrial.load(run).report()
+    good, bad, same = report.comparisons
+    assert (good.verdict, bad.verdict, same.verdict) == ("better", "worse", "inconclusive")
+    assert good.delta.low < passed[1].mean() - passed[0].mean() < good.delta.high
+    assert good.p_holm < 0.05
+    assert good.stopped.sessions <= 132
+    assert report.variants[0].tasks == 400
+    assert not any("Incomplete" in line or "one side only" in line for line in report.caveats)
+    with (tmp_path / "export.jsonl").open("w") as out:
+        write_jsonl(fairtrial.load(run), out)
+    assert fairtrial.load(tmp_path / "export.jsonl").report().comparisons == report.comparisons

@@ -42,6 +42,38 @@ def test_the_task_is_the_unit_however_many_trials_it_had(report_on):
 def test_the_chance_of_passing_three_trials_out_of_three(report_on):
     (variant,) = report_on(rows_of("a", "ppppp ppppf pppff ppfff")).variants
     assert variant.pass_k.value == approx((1 + 0.4 + 0.1 + 0) / 4)
+    assert variant.pass_at_k.value == approx((1 + 1 + 1 + 0.9) / 4)
+
+
+def test_tasks_short_of_trials_cannot_lift_the_chance_of_passing_all(report_on):
+    few, many = report_on(
+        rows_of("a", "ppp " * 4 + "ffx") + rows_of("b", "ppp" + " ffx" * 4)
+    ).variants
+    assert few.pass_k.value == approx(0.8)
+    assert many.pass_k is None
+
+
+def test_what_a_patch_that_got_itself_excluded_spent_is_counted(report_on):
+    rows = rows_of("a", "p p x", tokens=100)
+    report = report_on(changed(rows, lambda row: row.outcome == "excluded", scope="patch"))
+    assert report.variants[0].tokens_per_solved.value == 150
+
+
+@pytest.mark.parametrize(("tasks", "front"), [(3, [True, True]), (60, [False, True])])
+def test_only_a_lead_beyond_chance_takes_a_variant_off_the_front(report_on, tasks, front):
+    rows = rows_of("a", "pf " * tasks, tokens=100) + rows_of("b", "pp " * tasks, tokens=90)
+    report = report_on(rows)
+    assert [variant.pareto for variant in report.variants] == front
+    assert ("pareto" in report.text()) == (not front[0])
+
+
+def test_metrics_follow_the_method(tmp_path):
+    rows = [
+        row.model_copy(update={"metrics": {"m": n}}) for n, row in enumerate(rows_of("a", "p p p"))
+    ]
+    results = fairtrial.load(write_lines(tmp_path / "t.jsonl", rows))
+    assert results.report().variants[0].metrics["m"].low < 0
+    assert results.report(method="bootstrap").variants[0].metrics["m"].low == 0
 
 
 def test_the_bootstrap_is_scipys(tmp_path):
@@ -66,10 +98,10 @@ def test_costs_guards_and_metrics(report_on):
     a, b, c = report.variants
     assert (a.tokens_per_solved.value, a.dollars_per_solved.value) == approx((400 / 3, 0.4))
     assert report.comparisons[0].tokens_change.value == approx(-0.25)
-    assert [(v.pareto, v.cached_share) for v in (a, b)] == [(False, None), (True, 0.25)]
+    assert [(v.pareto, v.cached_share) for v in (a, b)] == [(True, None), (True, 0.25)]
     assert (c.tokens_per_solved, c.guards, c.steps, c.seconds) == (None, {"loop": 2}, 4, 2)
     assert report.comparisons[1].metrics["lines"].value == -6
-    assert "pareto" in report.text()
+    assert (a.tokens_per_session.value, a.dollars_per_session.value) == approx((100, 0.3))
 
 
 def test_unknown_tokens_are_not_zero(report_on):
@@ -101,7 +133,7 @@ def test_only_a_bad_task_is_simply_left_out(report_on, scope, verdict):
     rows = rows_of("a", "f " * 10 + "x " * 10) + rows_of("b", "p " * 10 + "x " * 10)
     report = report_on(changed(rows, lambda row: row.outcome == "excluded", scope=scope))
     assert report.comparisons[0].verdict == verdict
-    assert ("had gone the other way" in one_line(report.text())) == (scope == "patch")
+    assert ("better, unless" in one_line(report.text())) == (scope == "patch")
 
 
 def test_flags_and_leaks_give_a_rate_without_their_tasks(report_on):

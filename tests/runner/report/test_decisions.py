@@ -1,10 +1,13 @@
 import io
 import json
 
+import numpy as np
 import pytest
+import simulation
 from made_runs import changed, one_line, rows_of, write_lines, write_run
 
 import fairtrial
+from fairtrial.runner.agents.built_in.guards import GUARDS
 from fairtrial.runner.agents.built_in.profile import PROFILE_FILE, guards_off
 from fairtrial.runner.commands.plan import plan
 from fairtrial.runner.commands.report import concluded
@@ -49,6 +52,11 @@ def gate(tmp_path):
         (full(5, variant="other"), full(5), {}, "ok", 2),
         (full(4, 9), full(0, 13), {}, "FAIL", 1),
         (full(0, 13), full(0, 13), {}, "ok", 0),
+        (full(4, 9), full(3, 10), {}, "warning", 0),
+        (full(1, 12), full(0, 13), {}, "warning", 0),
+        (full(3), full(0, 3), {}, "warning", 3),
+        (full(100), full(49), {}, "ok", 3),
+        (full(100), full(90), {"gate_strict": True}, "FAIL", 1),
         (full(10, task_hash="a"), with_changed_tasks(full(10, task_hash="a"), 5), {}, "ok", 0),
         (full(10, task_hash="a"), with_changed_tasks(full(10, task_hash="a"), 6), {}, "ok", 3),
     ],
@@ -114,6 +122,30 @@ def test_an_ablation_gives_a_profile_that_the_agent_reads(tmp_path, monkeypatch)
     assert len(json.loads(PROFILE_FILE.read_text())["profiles"]) == 2
     assert guards_off("openai/m", ["index", "ledger"]) == {"index", "ledger"}
     assert guards_off("openai/other", ["index", "ledger"]) == set()
+
+
+def test_the_tolerance_is_a_budget_for_all_the_removals_together(tmp_path):
+    rows = rows_of("full", "p " * 500 + "f " * 500, tokens=100)
+    for guard in GUARDS:
+        # It loses 100 tasks and wins 78: 2.2 points, which alone are within the tolerance.
+        outcomes = "f " * 100 + "p " * 478 + "f " * 422
+        rows += rows_of(f"full-{guard}", outcomes, tokens=50)
+    options = DecisionOptions(profile_out=tmp_path / "p.json", profile_model="m")
+    profile = concluded(fairtrial.load(write_run(tmp_path / "run", rows)), options).report().profile
+    assert len(profile.off) == 1
+    assert sum("with the other removals" in guard.note for guard in profile.guards) == 10
+
+
+@pytest.mark.parametrize(("tasks", "caught"), [(13, 0.6), (30, 0.9)])
+def test_the_gate_seldom_fails_an_unchanged_agent_and_catches_a_large_drop(tasks, caught):
+    rng = np.random.default_rng(0)
+
+    def failures(drop):
+        runs = (simulation.outcomes(rng, tasks, 3, [-drop]) for _ in range(150))
+        return np.mean([simulation.gate_fails(rng, run) for run in runs])
+
+    assert failures(0) <= 0.09
+    assert failures(0.2) >= caught
 
 
 def test_bad_decisions_are_refused_before_the_run(tmp_path):

@@ -122,7 +122,19 @@ def test_a_full_page_keeps_the_telling_traces_and_says_what_it_left(run, monkeyp
     monkeypatch.setattr(pages, "EXPLORER_BYTES", 1000)
     html = written(run).read_text()
     data = re.findall(r'application/json" id="\w+">(.*?)</script>', html)
-    (tasks, _, sessions, _), details = map(json.loads, data)
+    (tasks, _, sessions, *_), details = map(json.loads, data)
     assert sum(map(len, data)) < 1010
     assert {tasks[sessions[int(position)][0]] for position in details} == {"t001", "t002"}
     assert f"details of {12 - len(details)} sessions were left in the run" in html
+
+
+def test_a_line_of_why_opens_on_its_sessions_and_the_grid_has_first_lines(tmp_path, visit):
+    rows = rows_of("old", "pp pp", stop="finished") + rows_of("new", "pp ff", stop="steps")
+    labels = {"first_line": "Mend <b>add</b>."}
+    tasks = {name: {"hash": "h", "grader": "g", "labels": labels} for name in ("t000", "t001")}
+    page = visit(written(write_run(tmp_path, rows, tasks=tasks)))
+    assert page.locator("#grid small").all_inner_texts() == ["Mend <b>add</b>."] * 2
+    page.click(".links summary:has-text('ended: steps')")
+    page.click(".links button:text('t001/new/2')")
+    left, right = (pane.locator(".trial[open] > summary") for pane in page.locator(".pane").all())
+    assert (left.inner_text(), right.inner_text()) == ("Trial 2: fail", "Trial 1: pass")

@@ -1,4 +1,4 @@
-"""Model calls that authoring makes outside a run, under the same cap and rate."""
+"""Model calls that are made outside a run, under the same cap and rate."""
 
 from fairtrial.errors import InputError, RunStopped
 from fairtrial.runner.commands.plan import describe_calls

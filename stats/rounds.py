@@ -1,22 +1,19 @@
-"""Looking at comparisons before the end without raising the chance of a false verdict."""
+"""Early stopping for a run that goes through its tasks in rounds, one trial in each."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from scipy import special
 
-from fairtrial.stats.boundaries import boundaries
+from fairtrial.stats.boundaries import boundaries, obrien_fleming
 from fairtrial.stats.intervals import Floats, points_per_unit, t_quantile
+from fairtrial.stats.monitor import EQUIVALENCE_ALPHA, Decision, Monitor, StoppingRule
 from fairtrial.stats.paired import ALPHA, Method, Pair, Verdict
 from fairtrial.stats.power import measure_noise
 
-Reason = Literal["better", "worse", "equivalent", "futile", "inconclusive"]
-
 _EARLY_ROUNDS = (0.25, 0.5, 0.75, 1.5, 2.5)
-_EQUIVALENCE_ALPHA = 0.10
 # Futile means under a 10% chance of a verdict by the plan, or under 1% by the measured progress.
 _PLANNED_FUTILITY_Z = 1.28
 _MEASURED_FUTILITY_Z = 2.33
@@ -24,13 +21,6 @@ _MEASURED_FUTILITY_Z = 2.33
 _TRUST_IN_MEASURE = 0.75
 # Bounds on the squared correlation of two looks. Too low a value only makes a boundary stricter.
 _SQUARED_CORRELATION = (1e-4, 0.99)
-
-
-@dataclass(frozen=True)
-class Decision:
-    reason: Reason
-    # The interval that goes with the decision reaches this many standard errors each way.
-    boundary: float
 
 
 @dataclass
@@ -43,7 +33,7 @@ class _History:
 
     def add(self, pair: Pair, progress: float) -> None:
         now, before = np.zeros(len(pair.variant.counts)), self.differences
-        now[pair.shared] = pair.differences
+        now[pair.shared] = pair.weighted_differences
         information = 1.0
         if before is not None:
             overlap = float(now @ before)
@@ -54,44 +44,33 @@ class _History:
         self.differences = now
 
     def tail(self, alpha: float) -> float:
-        return float(special.ndtr(-boundaries(self.information, self.progress, alpha)[-1]))
+        spent = obrien_fleming(self.progress, alpha)
+        return float(special.ndtr(-boundaries(self.information, spent)[-1]))
 
 
-class Monitor:
-    """Decides, look by look, which comparisons need no more sessions. `margin` is in points."""
-
-    def __init__(
-        self, tasks: int, trials: int, comparisons: int, margin: float, *, futility: bool = True
-    ) -> None:
-        self._trials, self._comparisons, self._rejected = trials, comparisons, 0
-        self._margin, self._futility = margin, futility
+class RoundsMonitor(Monitor):
+    def __init__(self, tasks: int, trials: int, rule: StoppingRule) -> None:
+        super().__init__(rule)
+        self._trials = trials
         rounds = [*_EARLY_ROUNDS, *range(1, trials + 1)]
-        # Sessions per variant at each look, taking every task's first trial before any second.
         self.looks = sorted({math.ceil(r * tasks) for r in rounds if r <= trials})
         self._rounds = [_information(look / tasks) for look in self.looks]
         # Each look's share of the final information, if all trials are independent.
-        self._planned = tuple(rounds / trials for rounds in self._rounds)
+        self.planned = tuple(rounds / trials for rounds in self._rounds)
         self._histories: dict[str, _History] = {}
 
     def decide(self, look: int, pairs: Mapping[str, Pair]) -> dict[str, Decision]:
-        """Call this for each look in order. The last look ends every comparison."""
-        undecided = {name: pair for name, pair in pairs.items() if len(pair.shared)}
-        for name, pair in undecided.items():
-            planned = self._planned[look]
+        for name, pair in pairs.items():
+            if not len(pair.shared):
+                continue
+            planned = self.planned[look]
             measured = self._measured(look, pair, float(np.mean(pair.differences**2)))
             progress = planned + _TRUST_IN_MEASURE * (measured - planned)
             self._histories.setdefault(name, _History()).add(pair, progress)
-        decisions: dict[str, Decision] = {}
-        # As in Holm's method, each verdict leaves a larger share of the error to the others.
-        while found := {n: d for n, p in undecided.items() if (d := self._verdict(look, n, p))}:
-            self._rejected += len(found)
-            decisions |= found
-            undecided = {name: pair for name, pair in undecided.items() if name not in found}
-        return decisions | {n: d for n, p in undecided.items() if (d := self._given_up(look, p))}
+        return super().decide(look, pairs)
 
-    @property
-    def _alpha(self) -> float:
-        return ALPHA / (self._comparisons - self._rejected)
+    def planned_boundaries(self, alpha: float) -> tuple[float, ...]:
+        return boundaries(self.planned, obrien_fleming(self.planned, alpha))
 
     def _measured(self, look: int, pair: Pair, variance: float) -> float:
         """The share of the full run's information that is in, given the differences' variance.
@@ -102,12 +81,15 @@ class Monitor:
         rounds, within = self._rounds[look], measure_noise([pair.variant, pair.baseline]).within
         removable = 2 * within * (1 / max(1, rounds) - 1 / self._trials)
         staying = 1 - removable / variance if variance else 0
-        return max(self._planned[look], min(1, rounds) * staying)
+        return max(self.planned[look], min(1, rounds) * staying)
 
-    def _verdict(self, look: int, name: str, pair: Pair) -> Decision | None:
-        verdict: Verdict = "better" if pair.differences.sum() > 0 else "worse"
-        # The worst case must agree, or an agent could win by having its failures excluded.
-        cases = (pair.worst_case_for(verdict), pair)
+    def _leaning(self, pair: Pair) -> Verdict:
+        return "better" if pair.estimate.mean > 0 else "worse"
+
+    def _crossed(
+        self, look: int, name: str, verdict: Verdict, cases: Sequence[Pair]
+    ) -> Decision | None:
+        pair = cases[0]
         sign = 1 if verdict == "better" else -1
         z = min(sign * case.estimate.z for case in cases)
         if z <= (usual := _multiple(ALPHA / 2, pair)):
@@ -121,23 +103,23 @@ class Monitor:
         return Decision(verdict, boundary)
 
     def _given_up(self, look: int, pair: Pair) -> Decision | None:
-        close = self._planned_multiple(look, _EQUIVALENCE_ALPHA / self._comparisons, pair)
+        close = self._planned_multiple(look, EQUIVALENCE_ALPHA / self._rule.comparisons, pair)
         extremes = (pair.worst_case_for(verdict).estimate for verdict in ("better", "worse"))
-        margin = self._margin / points_per_unit(pair.variant.range)
+        margin = self._rule.margin / points_per_unit(pair.variant.range)
         if all(abs(case.centre) + close * case.error < margin for case in extremes):
             return Decision("equivalent", close)
         if look == len(self.looks) - 1:
             return Decision("inconclusive", _multiple(ALPHA / 2, pair))
-        final = boundaries(self._planned, self._planned, self._alpha)[-1]
+        final = self.planned_boundaries(self._alpha)[-1]
         measured = self._measured(look, pair, float(pair.differences.var()))
-        rules = ((self._planned[look], _PLANNED_FUTILITY_Z), (measured, _MEASURED_FUTILITY_Z))
+        rules = ((self.planned[look], _PLANNED_FUTILITY_Z), (measured, _MEASURED_FUTILITY_Z))
         hopeless = max(final * math.sqrt(share) - z * math.sqrt(1 - share) for share, z in rules)
-        if self._futility and abs(pair.estimate.z) < hopeless:
+        if self._rule.futility and abs(pair.estimate.z) < hopeless:
             return Decision("futile", self._planned_multiple(look, self._alpha, pair))
         return None
 
     def _planned_multiple(self, look: int, alpha: float, pair: Pair) -> float:
-        boundary = boundaries(self._planned, self._planned, alpha)[look]
+        boundary = self.planned_boundaries(alpha)[look]
         return _multiple(float(special.ndtr(-boundary)), pair)
 
 
