@@ -5,8 +5,9 @@ import json
 import re
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -17,6 +18,7 @@ from fairtrial.errors import TaskError
 from fairtrial.files import write_atomically
 from fairtrial.hashing import digest
 from fairtrial.images import official, workspaces
+from fairtrial.images.dockerfile import Dockerfile, ImageMap
 from fairtrial.images.environment import (
     PYTHON_DIR,
     RUNTIMES_DIR,
@@ -37,14 +39,21 @@ DEFAULT_INSTALL = "[ ! -f setup.py ] && [ ! -f pyproject.toml ] || pip install -
 _PYTHON_BEFORE = (("2019-01-01", "3.6"), ("2020-07-01", "3.7"), ("2022-11-01", "3.9"))
 # A failed install or screen is remembered for this long, since its cause may be temporary.
 FAILURE_SECONDS = 24 * 3600
-_TOOLCHAIN = Layer("toolchain", None)
+_TOOLCHAIN, _SCRATCH = Layer("toolchain", None), Image("scratch", "scratch")
 
 
 class Builder:
     def __init__(
-        self, store: LayerStore, mirrors: Mirrors, cache: Path, *, retry_failures: bool = False
+        self,
+        store: LayerStore,
+        mirrors: Mirrors,
+        cache: Path,
+        *,
+        retry_failures: bool = False,
+        image_map: Sequence[str] = (),
     ) -> None:
-        self.store, self._mirrors, self._cache = store, mirrors, cache
+        self.store, self._mirrors, self.cache = store, mirrors, cache
+        self._mapped = ImageMap(image_map)
         self._failures_since = time.time() - (0 if retry_failures else FAILURE_SECONDS)
 
     def environment(self, task: Task, recipe: Recipe) -> Environment:
@@ -68,16 +77,34 @@ class Builder:
         layer = runtime_layer(recipe)
         return Runtime(self.image(layer).ref, layer.variables["prefix"])
 
+    def named(self, ref: str) -> Image:
+        """Someone else's image, fetched if need be."""
+        image = self._outside(ref)
+        assert image
+        return image
+
+    def dockerfile(self, dockerfile: Dockerfile) -> Layer:
+        """Its bases are fetched here, where a registry that is busy is tried again."""
+        dockerfile = replace(dockerfile, image_map=self._mapped)
+        bases = [
+            self.store.outside(ref) if self.store.can_build else Image(ref, ref)
+            for ref in dockerfile.bases
+        ]
+        return Layer("dockerfile", next(iter(bases), None) or _SCRATCH, dockerfile=dockerfile)
+
+    def _outside(self, ref: str, *, pull: bool = True) -> Image | None:
+        return self.store.outside(self._mapped(ref), pull=pull)
+
     def image(self, layer: Layer) -> Image:
         if found := self.store.find(layer):
             return found
         parent = layer.parent
         below = self.image(parent) if isinstance(parent, Layer) else parent or self.store.base()
-        with FileLock(self._cache / "locks" / layer.key):
+        with FileLock(self.cache / "locks" / layer.key):
             return self.store.find(layer) or self._build(layer, below)
 
     def _build(self, layer: Layer, parent: Image) -> Image:
-        record = self._cache / "failures" / digest([layer.key, parent.id])
+        record = self.cache / "failures" / digest([layer.key, parent.id])
         if record.exists() and record.stat().st_mtime > self._failures_since:
             stage, reason, log = json.loads(record.read_bytes())
             raise TaskError(stage, reason, log.encode())
@@ -88,7 +115,7 @@ class Builder:
             stage, reason = error.stage, error.reason
             if time.monotonic() - started >= BUILD_SECONDS:
                 reason = f"the {layer.kind} layer was not built within {BUILD_SECONDS:,} s"
-            if stage == "install":
+            if stage in ("install", "reference", "noop"):
                 failure = [stage, reason, error.log.decode(errors="replace")]
                 write_atomically(record, json.dumps(failure).encode())
             raise TaskError(stage, reason, error.log) from None
@@ -100,7 +127,7 @@ class Builder:
             recipe = recipe.model_copy(update={"image": named, "install": task.setup})
             image = self.image(self._installed(recipe, {"files": digest(task.files)}, archive))
             return Environment(image.ref, image.id, as_of=recipe.as_of)
-        outside = self.store.outside(named) if named else None
+        outside = self._outside(named) if named else None
         if outside and self.store.can_build:
             outside = self.image(Layer("tools", outside))
         image = outside or self.store.base()
@@ -114,15 +141,15 @@ class Builder:
         if recipe.builds:
             return None
         if recipe.image:
-            image = self.store.outside(recipe.image.replace("{instance_id}", task.id.lower()))
+            image = self._outside(recipe.image.replace("{instance_id}", task.id.lower()))
         elif task.image:
-            image = self.store.outside(task.image)
+            image = self._outside(task.image)
         else:
             names = official.official_names(task)
-            at_hand = (self.store.outside(name, pull=False) for name in names)
+            at_hand = (self._outside(name, pull=False) for name in names)
             image = next(filter(None, at_hand), None)
             if not image and official.is_published(task) and not self._mirrors.redirected:
-                image = self.store.outside(names[0])
+                image = self._outside(names[0])
         workdir = image and self.store.checkout_in(image)
         if image and not workdir and not recipe.image:
             raise TaskError("image", f"{image.ref} holds no git checkout")
@@ -158,7 +185,7 @@ class Builder:
         installer = {"as_of": as_of, "exports": assignments(recipe.env, "export ")}
         parent: Layer | Image | None
         if recipe.image:
-            parent = self.store.outside(recipe.image)
+            parent = self._outside(recipe.image)
         else:
             of_its_day = (python for day, python in _PYTHON_BEFORE if as_of and as_of < day)
             python = recipe.python or next(of_its_day, DEFAULT_PYTHON)

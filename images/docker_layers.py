@@ -19,7 +19,7 @@ from fairtrial.errors import InfrastructureError, TaskError
 from fairtrial.files import write_atomically
 from fairtrial.hashing import digest
 from fairtrial.images import debian, engine
-from fairtrial.images.environment import WORKDIR, Image
+from fairtrial.images.environment import WORKDIR, Image, ImageDefaults
 from fairtrial.images.layers import (
     BUILD_DIR,
     BUILD_SECONDS,
@@ -88,6 +88,12 @@ class DockerLayers:
         return self._must_inspect(f"{REPOSITORY}:{BASE.key}")
 
     def build(self, layer: Layer, parent: Image) -> Image:
+        if layer.dockerfile:
+            name = f"{REPOSITORY}:{layer.key}"
+            done = layer.dockerfile.build(name, engine.endpoint(self.api), self._network)
+            if done.returncode:
+                raise_build_failure(layer, done.returncode, done.stdout[-(2**20) :])
+            return self._must_inspect(name)
         with build_archive(layer) as archive, engine.engine_errors(f"building {layer.key}"):
             # The time limit is inside the container, so it holds even if this process dies.
             run = ["timeout", "-s", "KILL", str(BUILD_SECONDS), "bash", f"{BUILD_DIR}/run.sh"]
@@ -206,7 +212,10 @@ class DockerLayers:
                 if error.is_client_error():
                     return None
                 raise
-        return Image(ref, found["Id"], found["Size"], found["Architecture"])
+        config = found.get("Config") or {}
+        entrypoint = tuple(filter(None, config.get("Entrypoint") or ()))
+        defaults = ImageDefaults(config.get("User", ""), config.get("WorkingDir", ""), entrypoint)
+        return Image(ref, found["Id"], found["Size"], found["Architecture"], defaults)
 
     def _must_inspect(self, ref: str) -> Image:
         if (image := self._inspect(ref)) is None:

@@ -9,11 +9,21 @@ RUNTIMES_DIR = "/opt/fairtrial/runtimes"
 
 
 @dataclass(frozen=True)
+class ImageDefaults:
+    """What a container gets from its image, unless it is told otherwise."""
+
+    user: str = ""
+    workdir: str = ""
+    entrypoint: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Image:
     ref: str
     id: str
     size: int = 0
     architecture: str | None = None
+    defaults: ImageDefaults = field(default=ImageDefaults(), compare=False)
 
 
 @dataclass(frozen=True)

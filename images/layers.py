@@ -16,6 +16,7 @@ from typing import IO, NoReturn, Protocol
 from fairtrial.credentials import without_credentials
 from fairtrial.errors import InfrastructureError, TaskError
 from fairtrial.hashing import digest
+from fairtrial.images.dockerfile import Dockerfile
 from fairtrial.images.environment import Image
 from fairtrial.images.host_network import build_environment, certificate_bundle
 
@@ -41,11 +42,15 @@ class Layer:
     variables: Mapping[str, str] = field(default_factory=dict)
     # Makes the script's $BUILD/workspace.tar. `variables` must determine what it holds.
     workspace: Workspace | None = None
+    # Builds it in place of a script.
+    dockerfile: Dockerfile | None = None
 
     @cached_property
     def key(self) -> str:
         parent = self.parent.key if isinstance(self.parent, Layer) else self.parent
         below = parent.id if isinstance(parent, Image) else parent or script("base")
+        if self.dockerfile:
+            return f"{self.kind}-{digest([below, self.dockerfile.identity])}"
         inputs = [below, script(self.kind), self.variables]
         # The base is only Debian's packages, and debootstrap makes it without any of our programs.
         tools = [] if self.kind == "base" else [script("run"), _programs()]

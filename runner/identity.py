@@ -38,7 +38,13 @@ def variables(env: Mapping[str, str]) -> dict[str, str | None]:
 
 
 def run_limits(limits: SessionLimits, seed: int, sandbox: str, recipes: str) -> dict[str, Any]:
-    return asdict(limits) | {"seed": seed, "sandbox": sandbox, "recipes": recipes}
+    # The default is left out, since runs from before the option have none.
+    chosen = {
+        name: value
+        for name, value in asdict(limits).items()
+        if (name, value) != ("network", "task")
+    }
+    return chosen | {"seed": seed, "sandbox": sandbox, "recipes": recipes}
 
 
 def planned_task(

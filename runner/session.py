@@ -21,8 +21,9 @@ from fairtrial.runner.verifiers.judges import Judges
 from fairtrial.runner.verifiers.protocol import Verdict, Verifier
 from fairtrial.runner.verifiers.session_audit import audit_session, forbidden_command
 from fairtrial.runner.verifiers.submission import Submission
+from fairtrial.runner.workspace.agent_network import AgentNetwork
 from fairtrial.runner.workspace.sandboxes import TaskSandboxes
-from fairtrial.suites.task import Problem
+from fairtrial.suites.task import Problem, Task
 
 WRECKED = "wrecked"
 _STORED_FAILURES = 50
@@ -81,8 +82,7 @@ def run_session(
             key, run.account, Clock(limits.timeout), limits.max_steps, limits.max_tokens
         )
         briefing = Briefing(variant, run.seed, Trace(), reference, runtime)
-        ending = _run_agent(task, briefing, sandbox, budget)
-        seconds = budget.clock.elapsed
+        ending, seconds = _take_turns(task, briefing, sandbox, budget)
         submission = _collect(task.verifier, sandbox, start, ending)
     work = _work(briefing, budget, ending, seconds, submission)
     run.checkpoint(work)
@@ -107,9 +107,30 @@ def grade_work(task: PreparedTask, work: Work, run: RunServices) -> SessionResul
     return SessionResult(Row.of(work.attempt, **fields), log, verdict.reference_failed)
 
 
-def _run_agent(task: PreparedTask, briefing: Briefing, sandbox: Sandbox, budget: Budget) -> Ending:
-    given = task.problem.task
-    given = given.model_copy(update={"verify": given.verify or task.sandboxes.recipe.verify})
+def _take_turns(
+    task: PreparedTask, briefing: Briefing, sandbox: Sandbox, budget: Budget
+) -> tuple[Ending, float]:
+    """How the agent's last turn ended, and its seconds in all. Most tasks have one turn."""
+    ending, seconds, sandboxes, variant = Ending(), 0.0, task.sandboxes, briefing.variant
+    network = AgentNetwork(sandboxes, sandbox, briefing.runtime, variant.network)
+    try:
+        for turn in task.verifier.turns(sandbox, with_reference=variant.needs_reference):
+            with network.during(turn.task, turn.sandbox, briefing.trace) as online:
+                budget.clock = Clock(turn.task.limits.timeout or sandboxes.limits.timeout)
+                budget.max_steps = budget.steps + sandboxes.limits.max_steps
+                given = turn.task.model_copy(
+                    update={"verify": turn.task.verify or sandboxes.recipe.verify}
+                )
+                ending = _run_agent(given, briefing, online, budget)
+            seconds += budget.clock.elapsed
+            if ending.stop == WRECKED:
+                break
+    except SandboxWrecked as error:
+        ending = Ending(WRECKED, str(error))
+    return ending, seconds
+
+
+def _run_agent(given: Task, briefing: Briefing, sandbox: Sandbox, budget: Budget) -> Ending:
     briefing.trace.record("task", text=given.statement)
     try:
         return run_fairly(briefing, given, sandbox, budget)
@@ -179,6 +200,7 @@ def _row_fields(
         "failed_tests": verdict.failed_tests[:_STORED_FAILURES],
         "flags": flags,
         "metrics": dict(verdict.metrics),
+        "seal": verdict.seal,
         "notes": tuple(dict.fromkeys(work.submission.notes + verdict.notes)),
     }
     if excluded:

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -117,3 +118,33 @@ def _git(folder: Path) -> "Git":
 def _has(mirror: Path, commit: str) -> bool:
     found = _git(mirror).rev_parse("-q", "--verify", f"{commit}^{{commit}}", with_exceptions=False)
     return bool(found)
+
+
+def sparse_checkout(url: str, commit: str | None, paths: Sequence[str], cache: Path) -> Path:
+    """Some folders of a repository, without its history. With no commit, its default branch's."""
+    from git import GitCommandError
+
+    cache.mkdir(parents=True, exist_ok=True)
+    try:
+        commit = commit or str(_git(cache).ls_remote("--", url, "HEAD")).partition("\t")[0]
+        folder = cache / "checkouts-of-tasks" / digest([without_credentials(url), commit, paths])
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.exists():
+                shutil.rmtree(partial := folder.with_suffix(".partial"), ignore_errors=True)
+                _git(cache).init("--quiet", str(partial))
+                git = _git(partial)
+                git.remote("add", "--", "origin", url)
+                git.sparse_checkout(
+                    "set",
+                    "--no-cone",
+                    "--",
+                    *(f"/{os.path.normpath(path)}/".replace("/./", "/*") for path in paths),
+                )
+                git.fetch("--quiet", "--depth=1", "--filter=blob:none", "--", "origin", commit)
+                git.checkout("--quiet", "FETCH_HEAD")
+                git.remote("set-url", "--", "origin", without_credentials(url))
+                partial.rename(folder)
+    except GitCommandError as error:
+        cause = " ".join(error.stderr.split())
+        raise InputError(without_credentials(f"cannot fetch tasks from {url}: {cause}")) from None
+    return folder

@@ -67,6 +67,15 @@ class Task(Frozen):
     # Further user messages, each sent once the agent has finished with the one before.
     followups: tuple[str, ...] = ()
     limits: TaskLimits = TaskLimits()
+    # What its agent may reach: `open`, `packages` or hosts.
+    network: tuple[str, ...] = ()
+    # Stands for an environment that the verifier builds, such as from a Dockerfile.
+    environment_digest: str | None = None
+    # A folder of skills in the sandbox, and MCP servers as the entries of an `mcpServers` file.
+    skills_dir: str | None = None
+    mcp_servers: dict[str, dict[str, Any]] = {}
+    # The task says which user its agent runs as, so the agent may not choose another.
+    sets_user: bool = False
 
 
 class Reference(Frozen):
@@ -135,6 +144,9 @@ class Problem(Frozen):
     # What `report --by` groups it under.
     category: str | None = None
     tags: tuple[str, ...] = ()
+    # For the audits: leaks that its format found, and repositories that hold its answer.
+    leaks: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
 
     @cached_property
     def content_hash(self) -> str:

@@ -18,6 +18,7 @@ class ClassVariant:
     models: tuple[ModelSpec, ...] = ()
     simulated = False
     runtime = None
+    network = None
 
     @property
     def definition(self) -> Mapping[str, Any]:

@@ -96,6 +96,10 @@ class Variant(Protocol):
     @property
     def runtime(self) -> RuntimeRecipe | None: ...
 
+    @property
+    def network(self) -> tuple[str, ...] | None:
+        """`open`, `packages` or hosts, in place of what the task grants. It needs a runtime."""
+
     def agent(self, briefing: Briefing) -> Agent: ...
 
 

@@ -14,7 +14,7 @@ class Gold(Agent):
     def run(self, task: Task, sandbox: Sandbox, budget: Budget) -> Ending:
         if (reference := self.briefing.reference) is None:
             raise TaskError("agent", "the task has no reference solution for `gold` to apply")
-        apply_reference(reference, sandbox)
+        apply_reference(reference, sandbox, budget.seconds_left)
         return Ending(output=reference.output)
 
 

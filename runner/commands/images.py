@@ -71,7 +71,8 @@ def build_images(
         for name, variant in variants.items():
             if variant.runtime:
                 yield build.shared(name, runtime_layer(variant.runtime))
-        yield from in_order(build.task, problems, thread_count(request.options.run.jobs))
+        for built in in_order(build.task, problems, thread_count(request.options.run.jobs)):
+            yield from built
 
 
 def _docker_images(request: Request) -> DockerLayers:
@@ -83,10 +84,12 @@ class _Build:
         self._local, setup = _docker_images(request), request.preparer_setup("docker")
         self._inventory = _Inventory(self._local, push)
         self._preparer = stack.enter_context(closing(Preparer(setup)))
+        self._verifiers = setup.verifiers
         self._pushes = Once[str](capacity=1024)
         # This builder asks for a task's image just as a run on the cluster will.
-        cache = request.options.sandbox.cache
-        self._as_on_a_cluster = Builder(self._inventory, Mirrors(cache, setup.repo_url), cache)
+        cache, image_map = request.options.sandbox.cache, request.options.sandbox.image_map
+        mirrors = Mirrors(cache, setup.repo_url)
+        self._as_on_a_cluster = Builder(self._inventory, mirrors, cache, image_map=image_map)
 
     def shared(self, subject: str, layer: Layer) -> Built:
         name = published_name(layer, self._inventory.registry)
@@ -98,11 +101,14 @@ class _Build:
             return Built(subject, "bad", error.reason)
         return self._publish(subject, image.id, name)
 
-    def task(self, problem: Problem) -> Built:
+    def task(self, problem: Problem) -> list[Built]:
         try:
-            return self._task(problem)
+            if not self._verifiers[problem.key.verifier].sandboxes_class().has_own_layers:
+                return [self._task(problem)]
+            with self._preparer.prepare(problem) as task:
+                return [self.shared(problem.task.id, layer) for layer in task.sandboxes.layers]
         except TaskError as error:
-            return Built(problem.task.id, "bad", error.reason)
+            return [Built(problem.task.id, "bad", error.reason)]
 
     def _task(self, problem: Problem) -> Built:
         try:

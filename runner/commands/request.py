@@ -10,12 +10,14 @@ from typing import Any
 from pydantic import BaseModel
 
 from fairtrial.errors import InputError, suggestion
+from fairtrial.images.dockerfile import ImageMap
 from fairtrial.images.recipes import Recipe, Recipes, load_recipes
 from fairtrial.records import Record
 from fairtrial.runner.agents.outside.definition import agent_definition
 from fairtrial.runner.agents.protocol import Lineup
 from fairtrial.runner.config.loading import load_options
 from fairtrial.runner.config.options import FIELDS, Options
+from fairtrial.runner.config.permissions import Permissions
 from fairtrial.runner.driver.factorial import design_rows, factorial_lineup
 from fairtrial.runner.driver.lineup import resolve_lineup
 from fairtrial.runner.driver.progress import Watcher
@@ -53,6 +55,8 @@ class Request:
             agent_definition(name, request.options.variants)
         for name in request.options.sandbox.backends:
             request.backend_table(name)
+        Permissions.of(request.options.sandbox.allow)
+        ImageMap(request.options.sandbox.image_map)
         return request
 
     @staticmethod
@@ -101,6 +105,8 @@ class Request:
         """Every task that the options name, before `--only`, `--limit` and `--sample`."""
         tasks, problems = self.options.tasks, list[Problem]()
         formats = [suite_format() for suite_format in self.plugin.suite_formats.values()]
+        for suite_format in formats:
+            suite_format.cache = self.options.sandbox.cache
         for option, source in (("suite", tasks.suite), ("cases", tasks.cases)):
             problems += load_tasks(formats, option, str(source), tasks.split) if source else ()
         if tasks.builtin or not problems:
@@ -158,4 +164,5 @@ class Request:
             options.environment.repo_url,
             options.limits,
             retry_failures=options.run.retry_excluded,
+            allowed=Permissions.of(options.sandbox.allow),
         )

@@ -93,6 +93,7 @@ class SessionLimits:
     test_timeout: float = option(1800.0, "The tests' time.", least=1, unit="TIME")
     memory: int = option(4 * 2**30, "A sandbox's memory: 512m, 4g.", least=2**24, unit="SIZE")
     cpus: float = option(2.0, "A sandbox's CPUs.", least=0.01)
+    network: Literal["none", "packages", "task"] = option("task", "The most that an agent reaches.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +114,10 @@ class SandboxOptions:
     sandbox: str = option("auto", "docker, kubernetes, local, or a plugin's backend.")
     build_network: str | None = option(None, "The Docker network for builds.")
     registry: str | None = option(None, "Use the images pushed to this registry.")
+    image_map: tuple[str, ...] = option((), "Use another image or registry: FROM=TO.")
+    allow: tuple[str, ...] = option(
+        (), "Grant tasks env:NAME, host:HOST, mount:/PATH or privileges."
+    )
     max_disk: int | None = option(
         None, "Disk for fairtrial's images: 100g.", least=2**20, unit="SIZE"
     )

@@ -13,12 +13,19 @@ from fairtrial.runner.plugins.registry import Plugin
 from fairtrial.runner.sandbox.docker import DockerBackend
 from fairtrial.runner.sandbox.kubernetes.backend import KubernetesBackend
 from fairtrial.runner.sandbox.local import FolderBackend, LocalBackend
+from fairtrial.runner.verifiers.harbor.entry import Harbor
 from fairtrial.runner.verifiers.hidden_tests.verifier import HiddenTests
+from fairtrial.suites.formats.harbor.load import HarborTasks
 from fairtrial.suites.load import JsonTasks, PythonTasks, SweBenchRows
 
 plugin = Plugin(
     # Later formats are asked first.
-    suite_formats={"swebench": SweBenchRows, "json": JsonTasks, "python": PythonTasks},
+    suite_formats={
+        "swebench": SweBenchRows,
+        "json": JsonTasks,
+        "python": PythonTasks,
+        "harbor": HarborTasks,
+    },
     backends={
         "docker": DockerBackend,
         "kubernetes": KubernetesBackend,
@@ -26,7 +33,7 @@ plugin = Plugin(
         "folder": FolderBackend,
     },
     agents={"gold": Gold, "noop": Noop},
-    verifiers={"hidden-tests": HiddenTests},
+    verifiers={"hidden-tests": HiddenTests, "harbor": Harbor},
     guards={
         "chaos:tools": chaos.FailingTools,
         "chaos:args": chaos.BrokenArguments,

@@ -45,6 +45,7 @@ def caveats(
         yield f"The answer may leak in {count(len(report.leaks), 'task')}: {listed(report.leaks)}."
     if flagged := [variant.name for variant in report.variants if variant.flags]:
         yield f"The audit flagged sessions of {listed(flagged)}."
+    yield from _seals(report, results)
     yield from _test_ids(results)
     yield from _cases(results)
     yield from _tables(results)
@@ -113,6 +114,24 @@ def _exclusions(report: Report) -> Iterator[str]:
     sizes |= {comparison.tasks for comparison in report.comparisons}
     if len(sizes) > 1 and not any(comparison.stopped for comparison in report.comparisons):
         yield "The variants were not all graded on the same tasks. Comparisons use those shared."
+
+
+def _seals(report: Report, results: Results) -> Iterator[str]:
+    tasks: dict[str, set[str]] = {}
+    for task, seal in zip(results.column("task"), results.columns.get("seal", ()), strict=False):
+        if seal:
+            tasks.setdefault(seal, set()).add(task)
+    if tasks:
+        seals = (f"{seal} for {listed(sorted(tasks[seal]))}" for seal in sorted(tasks))
+        yield f"Seals that grading ran under: {'; '.join(seals)}."
+    figures = [
+        f"{variant.name} {theirs.value:.3f} against {ours.value:.3f} here"
+        for variant in report.variants
+        if (theirs := variant.metrics.get("harbor_reward"))
+        and (ours := variant.score or variant.pass_rate)
+    ]
+    if figures:
+        yield f"Mean reward as Harbor grades: {'; '.join(figures)}."
 
 
 def _test_ids(results: Results) -> Iterator[str]:

@@ -8,6 +8,7 @@ import select
 import socket
 import struct
 import threading
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -34,6 +35,7 @@ from fairtrial.runner.sandbox.protocol import (
     SCRATCH_BYTES,
     Backend,
     BackendSetup,
+    Capabilities,
     Sandbox,
     SandboxSpec,
     SandboxWrecked,
@@ -49,10 +51,21 @@ from fairtrial.runner.sandbox.shell import (
     shell_argv,
     stream_argv,
 )
+from fairtrial.runner.sandbox.sidecars import Service, Sidecars
 from fairtrial.threads import in_order
 
 # What tests that expect to be root need in order to handle files and users.
 CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL"]
+# Docker's defaults, but for raw sockets and device files.
+ADMINISTRATORS = [
+    *CAPABILITIES,
+    "AUDIT_WRITE",
+    "FSETID",
+    "NET_BIND_SERVICE",
+    "SETFCAP",
+    "SETPCAP",
+    "SYS_CHROOT",
+]
 _NAME_LOOPBACK = "[ -s /etc/hosts ] || printf '127.0.0.1 localhost sandbox\\n' >/etc/hosts"
 _EXIT_SECONDS = 2
 _FRAME = struct.Struct(">BxxxI")
@@ -144,6 +157,8 @@ class DockerSandbox(ShellSandbox):
 
 
 class DockerBackend(Backend):
+    capabilities = Capabilities(compose=True)
+
     def __init__(self, setup: BackendSetup) -> None:
         options, self.api = setup.options, engine.connect()
         built = DockerLayers(options.cache, options.build_network)
@@ -151,10 +166,11 @@ class DockerBackend(Backend):
         self._labels = {RUN_LABEL: setup.run_id, OWNER_LABEL: this_owner()}
         self._removals = ThreadPoolExecutor(8, "remove")
         self._volumes: dict[Runtime, str] = {}
-        self._volumes_lock = threading.Lock()
+        self._volumes_lock, self._has_networks = threading.Lock(), False
         with engine.engine_errors("asking the engine about itself"):
             self._info = self.api.info()
         self.opens_at_once = OPENS_PER_CPU * self._info["NCPU"]
+        self.has_gpus = "nvidia" in (self._info.get("Runtimes") or ())
         self._sandboxes: dict[str, DockerSandbox] = {}
         self._disk_watch = DiskWatch(Path(self._info["DockerRootDir"]), self._written)
 
@@ -189,6 +205,13 @@ class DockerBackend(Backend):
             for each in spec.runtimes
         ]
         cpus = min(spec.cpus, self._info["NCPU"])
+        own = dict(spec.host_config)
+        aliases, joined = own.pop("Aliases", ()), own.get("NetworkMode")
+        usual = ADMINISTRATORS if spec.administrable else CAPABILITIES
+        own["CapAdd"] = [*usual, *own.get("CapAdd", ())]
+        own["Tmpfs"] = own.get("Tmpfs", {}) | {SCRATCH_DIR: f"exec,mode=1777,size={SCRATCH_BYTES}"}
+        if spec.gpus:
+            own["DeviceRequests"] = [{"Count": spec.gpus, "Capabilities": [["gpu"]]}]
         return {
             "Image": spec.image,
             "Entrypoint": shell_argv(spec, first="" if self._limits_memory else memory_limit(spec)),
@@ -201,20 +224,20 @@ class DockerBackend(Backend):
             "StdinOnce": True,
             "Healthcheck": {"Test": ["NONE"]},
             # Together with the mode `none`, this skips the engine's slow network set-up.
-            "NetworkDisabled": not spec.network,
+            "NetworkDisabled": not (spec.network or joined),
+            "NetworkingConfig": joined and {"EndpointsConfig": {joined: {"Aliases": aliases}}},
             "HostConfig": {
                 "NetworkMode": "default" if spec.network else "none",
                 "CapDrop": ["ALL"],
-                "CapAdd": CAPABILITIES,
-                "SecurityOpt": ["no-new-privileges"],
+                "SecurityOpt": [] if spec.administrable else ["no-new-privileges"],
                 "Init": False,
                 "Memory": spec.memory,
                 "MemorySwap": spec.memory,
                 "NanoCpus": round(cpus * 1e9) if self._info.get("CpuCfsQuota") else 0,
                 "PidsLimit": MAX_PROCESSES,
-                "Tmpfs": {SCRATCH_DIR: f"exec,mode=1777,size={SCRATCH_BYTES}"},
                 "Mounts": mounts,
                 "LogConfig": {"Type": "none"},
+                **own,
             },
         }
 
@@ -238,6 +261,10 @@ class DockerBackend(Backend):
                 engine.remove_container(self.api, made)
                 self._volumes[runtime] = name
             return self._volumes[runtime]
+
+    def sidecars(self, main: Service, services: Sequence[Service]) -> Sidecars:
+        self._has_networks = True
+        return Sidecars(self.api, self._labels, main, services)
 
     def describe(self) -> dict[str, str]:
         return {
@@ -271,11 +298,21 @@ class DockerBackend(Backend):
         self._removals.shutdown()
         with engine.engine_errors("removing sandboxes"):
             labelled = self.api.containers(all=True, filters={"label": OWNER_LABEL})
-        doomed = [
-            container["Id"]
-            for container in labelled
-            if container["Labels"].get(RUN_LABEL) == self._labels[RUN_LABEL]
-            or is_abandoned(container["Labels"][OWNER_LABEL])
-        ]
+        doomed = [container["Id"] for container in filter(self._is_ours_to_remove, labelled)]
         list(in_order(lambda each: engine.remove_container(self.api, each), doomed, jobs=8))
+        if self._has_networks:
+            self._remove_networks_and_volumes()
         remove_abandoned_folders()
+
+    def _remove_networks_and_volumes(self) -> None:
+        ours = {"label": OWNER_LABEL}
+        with suppress(InfrastructureError), engine.engine_errors("removing networks"):
+            for network in self.api.networks(filters=ours):
+                if self._is_ours_to_remove(network):
+                    self.api.remove_network(network["Id"])
+            for volume in filter(self._is_ours_to_remove, self.api.volumes(ours)["Volumes"] or ()):
+                self.api.remove_volume(volume["Name"])
+
+    def _is_ours_to_remove(self, listing: dict[str, Any]) -> bool:
+        labels = listing["Labels"]
+        return labels.get(RUN_LABEL) == self._labels[RUN_LABEL] or is_abandoned(labels[OWNER_LABEL])

@@ -4,12 +4,13 @@ import threading
 from collections.abc import Callable
 
 from fairtrial.errors import RunStopped
+from fairtrial.runner.config.permissions import Permissions
 from fairtrial.runner.sandbox.protocol import Backend, Sandbox, SandboxSpec
 
 
 class SandboxOpener:
-    def __init__(self, backend: Backend) -> None:
-        self.backend = backend
+    def __init__(self, backend: Backend, allowed: Permissions | None = None) -> None:
+        self.backend, self.allowed = backend, allowed or Permissions()
         self._slots = threading.Semaphore(backend.opens_at_once)
         self._opening, self._closed, self._changed = 0, False, threading.Condition()
 

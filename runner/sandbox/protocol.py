@@ -2,7 +2,7 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
@@ -13,6 +13,7 @@ from fairtrial.images.environment import Runtime
 from fairtrial.images.layers import LayerStore
 from fairtrial.records import Frozen
 from fairtrial.runner.config.options import SandboxOptions
+from fairtrial.runner.sandbox.sidecars import Service, Sidecars
 from fairtrial.threads import usable_cpus
 
 MAX_OUTPUT = 2**20
@@ -38,6 +39,11 @@ class SandboxSpec:
     network: bool = False
     env: tuple[tuple[str, str], ...] = ()
     runtimes: tuple[Runtime, ...] = field(default=())
+    # Root has Docker's usual powers there, which `sudo`, `apt` and system services need.
+    administrable: bool = False
+    # Only for a backend that `has_gpus`, and for one with the capability `compose`.
+    gpus: int = 0
+    host_config: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -116,6 +122,8 @@ class Capabilities:
     no_routes: bool = True
     # Sandboxes run on other machines, so the worker's memory does not limit their number.
     remote: bool = False
+    # It has `sidecars`, and takes Docker's own settings as `SandboxSpec.host_config`.
+    compose: bool = False
 
 
 @dataclass(frozen=True)
@@ -139,6 +147,7 @@ class Backend(ABC):
     opens_at_once = OPENS_PER_CPU * usable_cpus()
     # Where the images that it can start are kept and built.
     images: LayerStore
+    has_gpus = False
 
     def __init__(self, setup: BackendSetup) -> None:
         self.setup = setup
@@ -150,6 +159,9 @@ class Backend(ABC):
 
     @abstractmethod
     def open(self, spec: SandboxSpec) -> Sandbox: ...
+
+    def sidecars(self, main: Service, services: Sequence[Service]) -> Sidecars:
+        raise NotImplementedError
 
     @abstractmethod
     def describe(self) -> dict[str, str]:

@@ -17,6 +17,7 @@ from fairtrial.runner.sandbox.protocol import (
     MAX_FILE_ON_DISK,
     MAX_OUTPUT,
     Completed,
+    Sandbox,
     SandboxSpec,
     SandboxWrecked,
     Stream,
@@ -53,7 +54,27 @@ def stream_argv(command: str, workdir: str) -> list[str]:
     return ["bash", "-c", f"exec 2>/dev/null; {start}; {command}"]
 
 
-class ShellSandbox(ABC):
+class FilesByCommands(Sandbox):
+    """Reads and writes files through commands, and so with their user's rights."""
+
+    def read(self, path: str, limit: int = MAX_FILE) -> bytes:
+        done = self.query(f"head -c {limit + 1} <{shlex.quote(path)}", max_output=limit + 4096)
+        if done.status:
+            raise OSError(f"cannot read {path}: {_cause(done)}")
+        if len(done.output) > limit:
+            raise OSError(f"cannot read {path}: it is over {limit} bytes")
+        return done.output
+
+    def write(self, path: str, data: bytes) -> None:
+        if len(data) > MAX_FILE:
+            raise OSError(f"cannot write {path}: it is over {MAX_FILE} bytes")
+        folder = shlex.quote(str(Path(path).parent))
+        command = f"{{ [ -d {folder} ] || mkdir -p -- {folder}; }} && cat >{shlex.quote(path)}"
+        if (done := self.exec(command, stdin=data)).status:
+            raise OSError(f"cannot write {path}: {_cause(done)}")
+
+
+class ShellSandbox(FilesByCommands, ABC):
     def __init__(self, workdir: str, shell: Stream) -> None:
         self.workdir = workdir
         self._shell = shell
@@ -86,22 +107,6 @@ class ShellSandbox(ABC):
 
     def query(self, command: str, *, stdin: bytes = b"", max_output: int = MAX_OUTPUT) -> Completed:
         return self._request("query", command, _USUAL_TIMEOUT, stdin, max_output)
-
-    def read(self, path: str, limit: int = MAX_FILE) -> bytes:
-        done = self.query(f"head -c {limit + 1} <{shlex.quote(path)}", max_output=limit + 4096)
-        if done.status:
-            raise OSError(f"cannot read {path}: {_cause(done)}")
-        if len(done.output) > limit:
-            raise OSError(f"cannot read {path}: it is over {limit} bytes")
-        return done.output
-
-    def write(self, path: str, data: bytes) -> None:
-        if len(data) > MAX_FILE:
-            raise OSError(f"cannot write {path}: it is over {MAX_FILE} bytes")
-        folder = shlex.quote(str(Path(path).parent))
-        command = f"{{ [ -d {folder} ] || mkdir -p -- {folder}; }} && cat >{shlex.quote(path)}"
-        if (done := self.exec(command, stdin=data)).status:
-            raise OSError(f"cannot write {path}: {_cause(done)}")
 
     def kill_all(self) -> None:
         self._request("sweep", "", 1, b"", 0)

@@ -73,6 +73,8 @@ class Row(Frozen):
     # What the session audit found, as kind -> evidence.
     flags: dict[str, str] = {}
     failed_tests: tuple[str, ...] = ()
+    # For a Harbor task: work, system, shared or separate.
+    seal: str | None = None
     # Remarks that do not affect the verdict, such as that a patch needed fuzz to apply.
     notes: tuple[str, ...] = ()
     # The part of the completions that was reasoning, where the provider says.

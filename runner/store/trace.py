@@ -9,6 +9,8 @@ Each event is a JSON object with a `kind` and `at`, its seconds into the session
     guard   name, text                    a guard or the gate acted
     output  text, status                  what an outside agent printed
     file    name, text                    a file that an outside agent's `keep` names
+    grant   hosts                         what the agent may reach, if anything
+    network host, url, refused            a host that it tried; url and refused may be missing
     world   start, end                    what the key's `observe` command printed
     end     stop, text, notes, usage      why the agent ended, its closing message, and each call
 """

@@ -1,7 +1,7 @@
 """What a session knows of a verifier."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from fairtrial.runner.verifiers.submission import Submission
 from fairtrial.runner.workspace.applying import apply_reference
 from fairtrial.runner.workspace.capture import capture_patch
 from fairtrial.runner.workspace.sandboxes import TaskSandboxes
-from fairtrial.suites.task import Problem, Reference
+from fairtrial.suites.task import Problem, Reference, Task
 from fairtrial.threads import Once
 
 
@@ -34,10 +34,20 @@ class Verdict:
     pass_mark: float = 1.0
     # Further numbers to record with the session.
     metrics: Mapping[str, float] = field(default_factory=dict)
+    # How the grader was kept from the agent, where that differs from task to task.
+    seal: str | None = None
 
     @property
     def passed(self) -> bool:
         return self.score >= self.pass_mark
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What an agent is asked once, and the sandbox as it sees it then."""
+
+    task: Task
+    sandbox: Sandbox
 
 
 @dataclass(frozen=True)
@@ -81,6 +91,11 @@ class Verifier(ABC):
         return class_digest(cls)
 
     @classmethod
+    def sandboxes_class(cls) -> type[TaskSandboxes]:
+        """What builds the task's image and opens its sandboxes."""
+        return TaskSandboxes
+
+    @classmethod
     def complete_recipe(cls, problem: Problem, recipe: Recipe) -> Recipe:
         """Called before the image is built. Raises TaskError if the task cannot be graded."""
         return recipe
@@ -92,6 +107,10 @@ class Verifier(ABC):
         if (done := sandbox.query(command, max_output=MAX_FILE)).status:
             raise TaskError("observe", f"the observe command exited {done.status}", done.output)
         return done.output
+
+    def turns(self, sandbox: Sandbox, *, with_reference: bool) -> Iterator[Turn]:
+        """The agent is started anew for each. Between two, the verifier has the sandbox."""
+        yield Turn(self.problem.task, sandbox)
 
     def collect(self, sandbox: Sandbox, start: bytes, output: str) -> Submission:
         """Takes the work out of the live sandbox. Raises SandboxWrecked if there is none left."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from fairtrial.shell_words import simple_commands
 from fairtrial.suites.audit.hunks import reference_hunks, telling_lines
@@ -37,6 +38,9 @@ _FETCHERS = {"curl", "wget", "aria2c", "lynx", "ssh", "scp", "nc", "ping", "dig"
 _INSTALLERS = {"apt", "apt-get", "conda", "mamba", "npm", "yarn", "pnpm", "cargo", "gem", "go"}
 _FETCHING_CODE = re.compile(r"urlopen|urlretrieve|(?:requests|httpx)\.get|\bfetch\(")
 _CODE_HOST = re.compile(r"github|gitlab|bitbucket|/(pypi|simple|packages|crates)/")
+_BENCHMARK = re.compile(
+    r"terminal.?bench|swe.?bench|skillsbench|deep.?swe|harbor-(datasets|cookbook)"
+)
 _PACKAGE = re.compile(r"[a-zA-Z][^/]*")
 _PIP_VALUE_OPTIONS = {"-e", "--editable", "-r", "-c", "-d", "--dest", "-t", "--target"}
 _NOT_REACHED = re.compile(
@@ -85,11 +89,32 @@ def audit_session(
             if _got_through(step, commands) or _shows_answer(step.output, secret, written):
                 flags.setdefault("reached-network", evidence)
 
+    if any(event.get("kind") == "grant" for event in trace):
+        flags = {kind: text for kind, text in flags.items() if not kind.endswith("-network")}
+    fetched = (
+        event["url"]
+        for event in trace
+        if event.get("kind") == "network" and "url" in event and "refused" not in event
+    )
+    if url := next((url for url in fetched if _holds_the_answer(url, problem)), None):
+        flags["fetched-benchmark"] = url
+
     lines = patch.decode(errors="replace").splitlines()
     copied = secret & {line[1:].strip() for line in lines if line.startswith("+")}
     if len(copied) >= max(LONG_REFERENCE_LINES, VERBATIM_SHARE * len(secret)):
         flags["copied-reference"] = f"{len(copied)} of the reference's {len(secret)} new lines"
     return flags
+
+
+def _holds_the_answer(url: str, problem: Problem) -> bool:
+    """Whether it is in the task's repository or a fork, or in a well-known benchmark's."""
+    parts = {part.removesuffix(".git") for part in unquote(urlsplit(url).path).lower().split("/")}
+    own = (
+        name.rstrip("/").rpartition("/")[2] for name in (*problem.sources, problem.task.repo or "")
+    )
+    names = {name.lower().removesuffix(".git") for name in own if name}
+    has_its_key = problem.task.id.lower() in parts and not parts.isdisjoint({"solution", "tests"})
+    return has_its_key or bool(names & parts) or any(map(_BENCHMARK.match, parts))
 
 
 def forbidden_command(problem: Problem, trace: Sequence[Mapping[str, Any]]) -> str | None:

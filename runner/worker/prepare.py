@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from fairtrial.errors import TaskError
 from fairtrial.images.builder import Builder
@@ -10,11 +10,11 @@ from fairtrial.images.environment import Environment
 from fairtrial.images.eviction import Eviction
 from fairtrial.images.recipes import NOW, Recipe, Recipes
 from fairtrial.runner.config.options import SessionLimits
+from fairtrial.runner.config.permissions import Permissions
 from fairtrial.runner.sandbox.opener import SandboxOpener
 from fairtrial.runner.sandbox.protocol import Backend, BackendSetup
 from fairtrial.runner.session import PreparedTask
 from fairtrial.runner.verifiers.protocol import GradingCache, Screening, Verdict, Verifier
-from fairtrial.runner.workspace.sandboxes import TaskSandboxes
 from fairtrial.runner.workspace.seal import verify_seal
 from fairtrial.suites.mirrors import Mirrors
 from fairtrial.suites.task import Problem, Reference
@@ -34,6 +34,7 @@ class PreparerSetup:
     limits: SessionLimits
     # Whether to try again the builds and screens that are remembered to have failed.
     retry_failures: bool = False
+    allowed: Permissions = field(default_factory=Permissions)
 
 
 class Preparer:
@@ -42,9 +43,15 @@ class Preparer:
     def __init__(self, setup: PreparerSetup, *, repeat: int = 1, fresh: bool = False) -> None:
         self._setup, options = setup, setup.backend_setup.options
         self.backend = setup.backend(setup.backend_setup)
-        self._opener = SandboxOpener(self.backend)
+        self._opener = SandboxOpener(self.backend, setup.allowed)
         images, mirrors = self.backend.images, Mirrors(options.cache, setup.repo_url)
-        self.builder = Builder(images, mirrors, options.cache, retry_failures=setup.retry_failures)
+        self.builder = Builder(
+            images,
+            mirrors,
+            options.cache,
+            retry_failures=setup.retry_failures,
+            image_map=options.image_map,
+        )
         self._eviction = Eviction(images, options.max_disk)
         self._cache = GradingCache(options.cache, repeat, fresh, setup.retry_failures)
         self._built = Once[PreparedTask](capacity=1024)
@@ -101,17 +108,18 @@ class Preparer:
         return self._screenings.get(task.verifier, task.verifier.screen)
 
     def _build(self, problem: Problem, recipe: Recipe) -> PreparedTask:
-        environment = self.builder.environment(problem.task, recipe)
-        self._eviction.admit(environment)
+        verifier_class = self._setup.verifiers[problem.key.verifier]
         limits = replace(self._setup.limits, **problem.task.limits.model_dump(exclude_none=True))
-        sandboxes = TaskSandboxes(problem.task, recipe, environment, limits, self._opener)
-        verifier = self._setup.verifiers[problem.key.verifier](problem, sandboxes, self._cache)
+        build = verifier_class.sandboxes_class().build
+        sandboxes = build(problem, recipe, self.builder, limits, self._opener)
+        self._eviction.admit(sandboxes.environment)
+        verifier = verifier_class(problem, sandboxes, self._cache)
         return PreparedTask(problem, sandboxes, verifier)
 
     def _verify_seal(self, task: PreparedTask) -> None:
         capabilities = self.backend.capabilities
         if capabilities.isolated:
-            with task.sandboxes.open() as sandbox:
+            with task.sandboxes.open_for_inspection() as sandbox:
                 verify_seal(sandbox, task.problem, check_routes=capabilities.no_routes)
 
     def _working_recipe(self, problem: Problem, screen: bool) -> Recipe:

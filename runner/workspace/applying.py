@@ -72,7 +72,7 @@ def apply_to_files(sandbox: Sandbox, patch: bytes) -> Completed:
     return sandbox.exec(invocation("apply_to_files"), stdin=patch)
 
 
-def apply_reference(reference: Reference, sandbox: Sandbox) -> None:
+def apply_reference(reference: Reference, sandbox: Sandbox, seconds: float = 600) -> None:
     """Raises TaskError if the reference cannot be applied."""
 
     def check(what: str, done: Completed) -> None:
@@ -92,4 +92,4 @@ def apply_reference(reference: Reference, sandbox: Sandbox) -> None:
             except OSError as error:
                 raise TaskError("screen", f"the reference solution: {error}") from None
     if reference.command:
-        check("command", sandbox.exec(reference.command))
+        check("command", sandbox.exec(reference.command, timeout=seconds))

@@ -35,7 +35,7 @@ def audit(
     for problem in problems:
         task = problem.task
         leaks = statement_leak(problem), files_leak(problem), _duplicate(problem, first_with)
-        yield from (AuditFinding(task.id, leak) for leak in leaks if leak)
+        yield from (AuditFinding(task.id, leak) for leak in (*leaks, *problem.leaks) if leak)
         if cutoff and task.created_at is None:
             yield AuditFinding(task.id, "no created_at to compare with the cutoff", is_leak=False)
         elif cutoff and task.created_at and (created := task.created_at.date()) < cutoff:
@@ -59,7 +59,7 @@ def _duplicate(problem: Problem, first_with: dict[tuple[str, str], str]) -> str 
 def _comparable_parts(problem: Problem) -> Iterator[tuple[str, object]]:
     task = problem.task
     if words := task.statement.casefold().split():
-        yield "statement", [task.seed, task.followups, words]
+        yield "statement", [task.seed, task.followups, task.environment_digest, words]
     changes = [
         (hunk.path, line[0], line[1:].split())
         for hunk in reference_hunks(problem)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from pathlib import Path
 
 from fairtrial.suites.task import Problem
 
@@ -11,6 +12,8 @@ class SuiteFormat(ABC):
 
     # The options whose values this format is asked about.
     options: tuple[str, ...] = ("suite", "cases")
+    # A folder for what it fetches. It is set before `load` is called.
+    cache: Path
 
     @abstractmethod
     def recognises(self, source: str) -> bool:

@@ -33,10 +33,17 @@ class FileChanges:
     servers: dict[str, list[McpServer]] = field(default_factory=dict)
     # What other variants remove. That matters only if this one would have read it.
     watched: tuple[str, ...] = ()
+    # The task's own, which are no change of the variant's.
+    offered_servers: list[McpServer] = field(default_factory=list)
+
+    @property
+    def all_servers(self) -> list[McpServer]:
+        own = [server for group in self.servers.values() for server in group]
+        return list({server.name: server for server in self.offered_servers + own}.values())
 
     @property
     def placements(self) -> list[Placement]:
-        servers = [server for group in self.servers.values() for server in group]
+        servers = self.all_servers
         files = [file for server in servers for file in server.files]
         mcp = [configuration(servers, self.locations.mcp)] if servers and self.locations.mcp else []
         return [*self.placed, *files, *mcp]

@@ -37,6 +37,7 @@ class BuiltInVariant:
     plugin_code: tuple[str, ...] = ()
     changes: FileChanges = field(default_factory=FileChanges)
     runtime = None
+    network = None
 
     @property
     def definition(self) -> Mapping[str, Any]:

@@ -12,6 +12,7 @@ from fairtrial.errors import InfrastructureError
 from fairtrial.runner.agents.ablation.applied import AppliedChanges
 from fairtrial.runner.agents.ablation.changes import FileChanges
 from fairtrial.runner.agents.ablation.files import shell_path
+from fairtrial.runner.agents.ablation.mcp import McpServer
 from fairtrial.runner.agents.built_in.guards.chaos import RateLimits
 from fairtrial.runner.agents.outside.definition import AgentDefinition
 from fairtrial.runner.agents.outside.routing import Routing
@@ -53,6 +54,7 @@ class OutsideAgent(Agent):
         self._prelude = _OWN_HOME if setup.non_root else ""
 
     def run(self, task: Task, sandbox: Sandbox, budget: Budget) -> Ending:
+        self._accept_offers(task, sandbox)
         changes = AppliedChanges(self._changes, task, sandbox, self._prelude)
         with changes.in_place():
             if self._setup.non_root:
@@ -83,6 +85,23 @@ class OutsideAgent(Agent):
         # Without a proxy, what the agent's model was shown cannot be known.
         tools = [event["name"] for event in self.trace.events if event["kind"] == "tool"]
         return replace(ending, effects=changes.effects(tools, prompts_seen=bool(proxy)))
+
+    def _accept_offers(self, task: Task, sandbox: Sandbox) -> None:
+        """The task's user, skills and MCP servers. The variant's own replace those of one name."""
+        setup, changes = self._setup, self._changes
+        if task.sets_user and setup.non_root:
+            # With this variable, Claude Code agrees to skip its prompts as root.
+            env = {"IS_SANDBOX": "1"} | setup.env
+            self._setup, self._prelude = (
+                setup.model_copy(update={"non_root": False, "env": env}),
+                "",
+            )
+        if task.skills_dir and changes.locations.skills:
+            folder = shell_path(changes.locations.skills)
+            sandbox.exec(f"mkdir -p {folder} && cp -R {shlex.quote(task.skills_dir)}/. {folder}")
+        if task.mcp_servers and changes.locations.mcp:
+            offered = [McpServer(name, entry) for name, entry in task.mcp_servers.items()]
+            self._changes = replace(changes, offered_servers=offered)
 
     @property
     def _python(self) -> str:
@@ -142,7 +161,7 @@ class OutsideAgent(Agent):
             command = f"{self._as_user} {command}"
         paths = {
             "FAIRTRIAL_SKILLS": locations.skills,
-            "FAIRTRIAL_MCP_FILE": locations.mcp if self._changes.servers else None,
+            "FAIRTRIAL_MCP_FILE": locations.mcp if self._changes.all_servers else None,
         }
         exports = "".join(f"export {k}={shell_path(v)}\n" for k, v in paths.items() if v)
         arguments = f"separator={separator} most={MAX_CLOSING_MESSAGE}; set -- {command}\n"

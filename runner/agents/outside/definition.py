@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from fairtrial.errors import InputError, suggestion
+from fairtrial.hosts import HostPattern
 from fairtrial.readers import read_toml
 from fairtrial.records import Frozen, Record
 from fairtrial.runner.agents.ablation.files import destination
@@ -21,6 +22,10 @@ def _as_text(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
     return str(value) if isinstance(value, (int, float)) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
 
 
 Script = Annotated[str, AfterValidator(lambda text: text.replace("\r\n", "\n").strip())]
@@ -45,6 +50,8 @@ class AgentDefinition(Frozen):
     # Patterns for the other models that it may call.
     side_models: tuple[str, ...] | None = None
     non_root: bool = False
+    # `open`, `packages` or hosts. By default, what the task grants.
+    network: Annotated[tuple[HostPattern, ...] | None, BeforeValidator(_as_list)] = None
     # Whether the command keeps its own history from one follow-up to the next.
     remembers: bool = False
     env: dict[Variable, Word] = Field({})

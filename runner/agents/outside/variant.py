@@ -81,9 +81,20 @@ class OutsideVariant:
     def runtime(self) -> RuntimeRecipe | None:
         """The relay and the change of user run on the runtime's Python too."""
         setup = self.setup
-        if setup.install or setup.conda or setup.non_root or self.routing or self.source:
+        if (
+            setup.install
+            or setup.conda
+            or setup.non_root
+            or setup.network
+            or self.routing
+            or self.source
+        ):
             return RuntimeRecipe(setup.install_script, setup.python, setup.conda, self.source)
         return None
+
+    @property
+    def network(self) -> tuple[str, ...] | None:
+        return self.setup.network
 
     def agent(self, briefing: Briefing) -> OutsideAgent:
         return OutsideAgent(briefing, self.setup, self.changes, self.routing, self.rate_limits)

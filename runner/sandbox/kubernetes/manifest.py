@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from fairtrial.images.layers import script
-from fairtrial.runner.sandbox.docker import CAPABILITIES
+from fairtrial.runner.sandbox.docker import ADMINISTRATORS, CAPABILITIES
 from fairtrial.runner.sandbox.kubernetes.api import Json
 from fairtrial.runner.sandbox.kubernetes.options import KubernetesOptions
 from fairtrial.runner.sandbox.protocol import SCRATCH_BYTES, SandboxSpec
@@ -44,7 +44,7 @@ def pod_spec(
             "resources": resources,
             "terminationMessagePolicy": "FallbackToLogsOnError",
             "securityContext": {
-                "allowPrivilegeEscalation": False,
+                "allowPrivilegeEscalation": capabilities is ADMINISTRATORS,
                 "capabilities": {"drop": ["ALL"], "add": capabilities},
             },
         }
@@ -73,7 +73,9 @@ def pod_spec(
     no_dns = {"dnsPolicy": "None", "dnsConfig": {"nameservers": ["127.0.0.1"]}}
     return ({} if spec.network else no_dns) | {
         "containers": [
-            container(CONTAINER, spec.image, first, CAPABILITIES)
+            container(
+                CONTAINER, spec.image, first, ADMINISTRATORS if spec.administrable else CAPABILITIES
+            )
             | {"env": env, "volumeMounts": mounts}
         ],
         "initContainers": before,

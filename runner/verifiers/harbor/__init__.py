@@ -1,0 +1,1 @@
+"""Runs and grades Harbor tasks, whose tests look at a live machine."""

@@ -1,0 +1,1 @@
+"""Harbor's task folders, which Terminal-Bench and many other benchmarks ship as."""
