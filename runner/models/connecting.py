@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 from fairtrial.errors import InputError
 from fairtrial.runner.models.conversation import Message, Model
@@ -35,6 +36,8 @@ def preload(specs: Iterable[ModelSpec]) -> None:
 
 def check_settings(spec: ModelSpec, where: str) -> None:
     """Raises InputError if a setting would be dropped or changed on its way to the server."""
+    if spec.api == "messages" and not (spec.table.stream or spec.table.max_reply):
+        raise InputError(f"{where}: on the Messages API, stream = false needs a max_reply")
     if not spec.settings:
         return
     sent = _would_send(spec)
@@ -53,5 +56,8 @@ def _would_send(spec: ModelSpec) -> dict[str, str | float]:
     from fairtrial.runner.models.library.client import LibraryClient
 
     # With a key of any kind, no cloud SDK goes looking for credentials.
-    client = LibraryClient(spec, "unused")
+    # boto3 would refuse to use that key with an address that is not TLS.
+    client = LibraryClient(
+        replace(spec, base_url=None) if spec.api == "converse" else spec, "unused"
+    )
     return sent_settings(client.request_for("Hello.", [Message("user", "Hello.")], [_ANY_TOOL]))

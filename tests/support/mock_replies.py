@@ -81,8 +81,8 @@ def chat(say, calls, request, reply_id):
 
 def responses(say, calls, request, reply_id):
     output = []
-    for thought in say.thoughts:
-        item = {"type": "reasoning", "id": f"rs_{reply_id}_{len(output)}", "summary": []}
+    if thought := " ".join(say.thoughts):
+        item = {"type": "reasoning", "id": f"rs_{reply_id}", "summary": []}
         if "reasoning.encrypted_content" in request.get("include", ()):
             item["encrypted_content"] = signed(thought)
         output.append(item)
@@ -95,6 +95,8 @@ def responses(say, calls, request, reply_id):
         namespace, _, name = name.rpartition(".")
         call = {"type": "function_call", "id": f"fc_{call_id}", "call_id": call_id, "name": name}
         output.append(call | done | {"arguments": arguments})
+        if not arguments.startswith(("{", "[")):  # A custom tool takes free text.
+            output[-1] = call | done | {"type": "custom_tool_call", "input": arguments}
         if namespace:
             output[-1]["namespace"] = namespace
     head = {"id": reply_id, "object": "response", "created_at": 1, "model": request["model"]}

@@ -74,8 +74,8 @@ class LibraryClient:
         try:
             response = self._run(delivery, library_messages(self._spec, system, messages), tools)
         except Exception as error:
-            # The library is stricter about a Chat reply's form than many servers are.
-            if delivery.fault or not (reader and reader.ended and self._spec.api == "chat"):
+            # The library is stricter about a reply's form than many servers are.
+            if delivery.fault or not (reader and reader.ended) or _holds_reasoning(reader.body):
                 raise delivery.fault or _as_fault(error, call) from None
             response = ModelResponse([])
         if reader:
@@ -84,7 +84,8 @@ class LibraryClient:
             reply, usage, model = _reply(response), _usage(response), response.model_name or ""
         if reader and self._spec.api == "chat":
             fields = reader.body["choices"][0]["message"]
-            response.metadata = {name: fields[name] for name in _CARRIED if fields.get(name)}
+            carried = _CARRIED if response.parts else (*_CARRIED, "reasoning_content", "reasoning")
+            response.metadata = {name: fields[name] for name in carried if fields.get(name)}
         used = {"model": model or self._spec.id} | sent_settings(delivery.request)
         return Answer(replace(reply, used=used), usage, response)
 
@@ -113,6 +114,12 @@ class LibraryClient:
                 if self._transport.delivery.unstreamed is None:
                     raise
         return await self._model.request(history, None, parameters)
+
+
+def _holds_reasoning(body: Json) -> bool:
+    """Whether a reply has blocks that only the library can send back."""
+    blocks = body.get("content") or body.get("output") or ()
+    return any(block["type"].endswith(("thinking", "reasoning")) for block in blocks)
 
 
 def _definition(tool: Mapping[str, Any]) -> ToolDefinition:

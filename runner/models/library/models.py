@@ -60,6 +60,8 @@ def _anthropic(spec: ModelSpec, key: str, http: httpx2.AsyncClient, settings: Op
         settings |= {"anthropic_effort": effort, "anthropic_thinking": {"type": "adaptive"}}
     # Marks on the blocks themselves are understood by compatible servers too.
     settings |= {"anthropic_cache_instructions": True, "anthropic_cache_messages": True}
+    # Without a timeout, a long reply would be streamed even if the table says not to.
+    settings["timeout"] = SILENCE_SECONDS
     url = spec.url.removesuffix("/v1")
     client = AsyncAnthropic(api_key=key, base_url=url, http_client=http, max_retries=0)
     provider = AnthropicProvider(anthropic_client=client)
@@ -107,7 +109,9 @@ def _bedrock(spec: ModelSpec, key: str, transport: Transport, settings: Options)
         aws_read_timeout=SILENCE_SECONDS,
         aws_connect_timeout=CONNECT_SECONDS,
     )
-    provider.client.meta.events.register("before-send.bedrock-runtime", note)
-    settings |= _thinking(spec) | {"cache": True, "max_retries": 0}
+    events = provider.client.meta.events
+    events.register("before-send.bedrock-runtime", note)
+    events.register_first("needs-retry.bedrock-runtime", lambda **_: False)
+    settings |= _thinking(spec) | {"cache": True}
     settings["bedrock_additional_model_requests_fields"] = spec.table.extra_body
     return BedrockConverseModel(spec.id, provider=provider, settings=cast(ModelSettings, settings))

@@ -2,48 +2,24 @@
 
 import json
 import threading
-from pathlib import Path
 
 import pytest
-from agent_sessions import CountingAccount, play, play_script
+from agent_sessions import CountingAccount, play
 from mock_model import SILENCE, Say, Status
+from outside_calls import CHAT, HELLO, MESSAGES, RESPONSES, STREAMED
 
 from fairtrial.errors import InfrastructureError, RunStopped
 from fairtrial.runner.agents.outside import proxy, relay
-from fairtrial.runner.models import meter
 from fairtrial.runner.models.usage import Usage
 from fairtrial.suites.task import Task
 
-CLIENT = Path(__file__).parents[2] / "support" / "outside_client.py"
-CHAT, RESPONSES, MESSAGES = "/v1/chat/completions", "/v1/responses", "/v1/messages?beta=true"
-HELLO = {"model": "other", "messages": [{"role": "user", "content": "Hello"}], "input": "Hello"}
-STREAMED = HELLO | {"stream": True}
 every_api = pytest.mark.parametrize("path", [CHAT, RESPONSES, MESSAGES])
-
-
-@pytest.fixture
-def sandbox(sandbox_with, monkeypatch):
-    monkeypatch.setattr(meter, "FIRST_WAIT", 0)
-    return sandbox_with({"a.txt": "old\n", "client.py": CLIENT.read_text()})
 
 
 @pytest.fixture
 def command(sandbox):
     def run(text, *, table=None, **options):
         return play("agent:a", sandbox, agents={"a": {"command": text, **(table or {})}}, **options)
-
-    return run
-
-
-@pytest.fixture
-def send(sandbox):
-    def run(requests, script, *, variant="agent:a", then="true", env=None, **options):
-        env = {"REQUESTS": json.dumps(requests), **(env or {})}
-        agents = {"a": {"command": f"python3 -S client.py; {then}", "env": env}}
-        played = play_script(variant, sandbox, script, agents=agents, **options)
-        lines = played.events("output")[0]["text"].splitlines()
-        played.answers = [json.loads(line) for line in lines if line.startswith("[")]
-        return played
 
     return run
 
