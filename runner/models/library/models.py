@@ -9,6 +9,7 @@ from pydantic_ai.settings import ModelSettings
 
 from fairtrial.errors import InputError
 from fairtrial.runner.models.http_call import CONNECT_SECONDS, tls_context
+from fairtrial.runner.models.library.shortcuts import skip_gemini_checks
 from fairtrial.runner.models.library.transport import Transport
 from fairtrial.runner.models.meter import SILENCE_SECONDS
 from fairtrial.runner.models.spec import ModelSpec
@@ -87,6 +88,7 @@ def _gemini(spec: ModelSpec, key: str, http: httpx2.AsyncClient, settings: Optio
     client = Client(
         vertexai=vertex, api_key=key or (None if vertex else "none"), http_options=options
     )
+    skip_gemini_checks(client.aio.models)
     provider = GoogleCloudProvider(client=client) if vertex else GoogleProvider(client=client)
     all_settings = cast(ModelSettings, settings | _thinking(spec))
     return GoogleModel(spec.id, provider=provider, settings=all_settings)

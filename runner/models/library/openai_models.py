@@ -13,6 +13,7 @@ from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.settings import ModelSettings
 
+from fairtrial.runner.models.library.shortcuts import skip_openai_checks
 from fairtrial.runner.models.spec import ModelSpec
 
 _WITHOUT_REASONING = re.compile(r"gpt-[34]|-chat")
@@ -31,6 +32,10 @@ def openai_model(
     spec: ModelSpec, key: str, http: httpx2.AsyncClient, settings: dict[str, Any]
 ) -> Model:
     client = AsyncOpenAI(api_key=key, base_url=spec.url, http_client=http, max_retries=0)
+    if spec.api == "responses":
+        skip_openai_checks(client.responses, "input")
+    else:
+        skip_openai_checks(client.chat.completions, "messages")
     effort = spec.table.effort
     if spec.provider == "openrouter":
         from pydantic_ai.models.openrouter import OpenRouterModel

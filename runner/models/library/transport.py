@@ -11,6 +11,7 @@ import httpx2
 
 from fairtrial.runner.models.faults import Fault
 from fairtrial.runner.models.http_call import HttpCall, is_stream
+from fairtrial.runner.models.library.coalescing import coalesced
 from fairtrial.runner.models.wire.format import Json, merge
 
 
@@ -64,7 +65,7 @@ class Transport(httpx2.AsyncBaseTransport):
         }
         with call.post(str(request.url), headers, body) as response:
             if streamed := is_stream(response):
-                content = b"".join(raw for batch in call.events(response) for raw, _ in batch)
+                content = coalesced(event for batch in call.events(response) for event in batch)
             else:
                 content = call.whole(response)
         if call.reader:
