@@ -25,8 +25,10 @@ lint: $(READY)
 perf: $(READY)
 	$(VENV)/bin/python benchmarks/compare.py $(ONLY)
 
+# The `judge` extra is left out: torch takes gigabytes.
 lock:
-	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+	uv pip compile pyproject.toml \
+	  $(addprefix --extra ,azure bedrock dev swebench vertex) --universal --python-version 3.11 \
 	  --no-header --no-annotate --quiet --output-file requirements.lock
 
 $(READY): pyproject.toml requirements.lock

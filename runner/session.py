@@ -17,8 +17,9 @@ from fairtrial.runner.store.folder import TEST_LOG, session_dir
 from fairtrial.runner.store.manifest import TaskRecord
 from fairtrial.runner.store.rows import Artifacts, Attempt, Row, SessionKey
 from fairtrial.runner.store.trace import Trace
-from fairtrial.runner.verifiers.judges import Judges
+from fairtrial.runner.verifiers.judges import Judgement, Judges
 from fairtrial.runner.verifiers.protocol import Verdict, Verifier
+from fairtrial.runner.verifiers.question import session_inputs
 from fairtrial.runner.verifiers.session_audit import audit_session, forbidden_command
 from fairtrial.runner.verifiers.submission import Submission
 from fairtrial.runner.workspace.agent_network import AgentNetwork
@@ -48,7 +49,7 @@ class Work:
     # Whether the agent was handed the reference solution, so that copying it is not flagged.
     had_reference: bool = False
     # Answers that judges have already given about this work.
-    judged: Mapping[str, bool | None] = field(default_factory=dict)
+    judged: Judgement = field(default_factory=Judgement)
 
 
 @dataclass(frozen=True)
@@ -91,17 +92,19 @@ def run_session(
 
 def grade_work(task: PreparedTask, work: Work, run: RunServices) -> SessionResult:
     """The second half of a session, which is all that stored work and predictions need."""
-    verdict, answers, excluded = Verdict(0), dict[str, bool | None](), None
+    verdict, judgement, excluded = Verdict(0), Judgement(), None
     try:
         verdict = _failed_outright(task.problem, work) or task.verifier.grade(work.submission)
         if verdict.check_broke:
             raise TaskError("check", f"the check raised: {verdict.reason}")
         if task.problem.key.judges:
-            verdict, answers = _judged(task.problem, work, verdict, run.judges)
+            inputs = session_inputs(work.submission, work.trace)
+            judgement = run.judges.judgement(task.problem, inputs, work.attempt.key, work.judged)
+            verdict = _judged(verdict, judgement)
     except TaskError as error:
         excluded = error
     log = verdict.log if not excluded else excluded.log or verdict.log or excluded.reason.encode()
-    fields = _row_fields(task.problem, work, verdict, excluded) | {"judges": answers}
+    fields = _row_fields(task.problem, work, verdict, excluded) | judgement.row_fields
     artifacts = Artifacts(work.submission.patch, work.trace, log)
     fields |= _measured(Row.of(work.attempt, **fields), artifacts, run.metrics)
     return SessionResult(Row.of(work.attempt, **fields), log, verdict.reference_failed)
@@ -174,19 +177,14 @@ def _failed_outright(problem: Problem, work: Work) -> Verdict | None:
     return None
 
 
-def _judged(
-    problem: Problem, work: Work, verdict: Verdict, judges: Judges
-) -> tuple[Verdict, dict[str, bool | None]]:
-    try:
-        judgement = judges.judgement(problem, work.submission, work.attempt.key, work.judged)
-    except TaskError as error:
-        if verdict.score:
-            raise
-        # No answer from a judge could save work that has already scored nothing.
-        return replace(verdict, notes=(*verdict.notes, error.reason)), {}
+def _judged(verdict: Verdict, judgement: Judgement) -> Verdict:
+    verdict = replace(verdict, log=verdict.log + judgement.log)
     if judgement.failure and verdict.score:
-        verdict = replace(verdict, score=0, reason=judgement.failure)
-    return verdict, judgement.answers
+        return replace(verdict, score=0, reason=judgement.failure)
+    if judgement.unanswered and verdict.score:
+        raise TaskError("judge", judgement.unanswered, verdict.log)
+    # No answer from a judge could save work that has already scored nothing.
+    return replace(verdict, notes=(*verdict.notes, *filter(None, [judgement.unanswered])))
 
 
 def _row_fields(

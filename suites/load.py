@@ -66,12 +66,17 @@ class PythonTasks(SuiteFormat):
 def load_tasks(
     formats: Sequence[SuiteFormat], option: str, source: str, split: str
 ) -> list[Problem]:
-    """The tasks that `--suite` or `--cases` names, read by the last format to recognise them."""
+    loaded = format_of(formats, option, source).load(source, split)
+    if problems := _distinct((source, each) for each in loaded):
+        return problems
+    raise InputError(f"{source}: there are no tasks in it")
+
+
+def format_of(formats: Sequence[SuiteFormat], option: str, source: str) -> SuiteFormat:
+    """The last format to recognise what `--suite` or `--cases` names."""
     for suite_format in reversed(formats):
         if option in suite_format.options and suite_format.recognises(source):
-            if problems := _distinct((source, each) for each in suite_format.load(source, split)):
-                return problems
-            raise InputError(f"{source}: there are no tasks in it")
+            return suite_format
     raise InputError(f"--{option}: {source} does not exist")
 
 

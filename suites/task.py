@@ -76,6 +76,8 @@ class Task(Frozen):
     mcp_servers: dict[str, dict[str, Any]] = {}
     # The task says which user its agent runs as, so the agent may not choose another.
     sets_user: bool = False
+    # False for an authored case. It follows from the suite's format, so it is not hashed.
+    is_coding: bool = Field(True, exclude=True)
 
 
 class Reference(Frozen):
@@ -125,6 +127,22 @@ class AnswerKey(Frozen):
     unsupported: str | None = None
 
 
+class JudgeAccuracy(Frozen):
+    """A judge's rates, each with the number of labels that it was measured on."""
+
+    true_positive: float = Field(ge=0, le=1)
+    positives: int = Field(gt=0)
+    true_negative: float = Field(ge=0, le=1)
+    negatives: int = Field(gt=0)
+
+
+class JudgeStanding(Frozen):
+    """Either why a judge does not count, in words that follow its name, or how accurate it is."""
+
+    doubt: str | None = None
+    accuracy: JudgeAccuracy | None = None
+
+
 class CaseGroup(Frozen):
     """Where an authored case stands in its suite, which decides the numbers it counts toward."""
 
@@ -132,6 +150,9 @@ class CaseGroup(Frozen):
     set: Literal["error-finding", "quality-estimate"]
     share: float = Field(0.0, ge=0, allow_inf_nan=False)
     screened: bool = False
+    # Whether a person has read the case. None where an earlier version did not record it.
+    read: bool | None = Field(None, exclude_if=lambda read: read is None)
+    judges: dict[str, JudgeStanding] = Field({}, exclude_if=lambda judges: not judges)
 
 
 class Problem(Frozen):

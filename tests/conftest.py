@@ -53,6 +53,12 @@ def private_cache(tmp_path_factory):
         yield docker_cache
 
 
+@pytest.fixture(autouse=True)
+def no_local_judge(monkeypatch):
+    """Where the extra is installed, it would answer every judge that has no model."""
+    monkeypatch.setattr("fairtrial.runner.verifiers.local_judge.is_installed", lambda: False)
+
+
 @pytest.fixture
 def cli(tmp_path):
     """Runs the real program in the test's folder, and returns the finished process."""

@@ -37,6 +37,7 @@ from fairtrial.suites.task import Task
 ONLY_PARSED = {
     "pip install .": "installs fairtrial itself",
     "pip install '.[swebench]'": "installs fairtrial itself",
+    'fairtrial cases review --by "$USER" --open': "waits for a person",
     "make demo": "makes an environment in the checkout",
     "make test": "is this suite",
     "make lint": "is a step of .ci/run",
@@ -190,12 +191,15 @@ def building_a_suite(reader):
         ("failure_mode:", "evals/checks/judge/false_report.md"),
     ):
         Path(file).write_text(reader.example(marker))
-    reader.follow(until="cases draft")
+    reader.follow(until="fairtrial run")
+    names = " ".join(f"--case {file.stem}" for file in Path("evals/cases").glob("*/*.json"))
+    aside(f"cases screen --read-by reader {names}")
+    assert "JUDGE NOT COUNTED" in reader.follow(until="cases draft")
     passed = [row for row in RunFolder(Path("runs/second")).rows if row.outcome == "pass"]
     assert sum(row.variant == "gold" for row in passed) == 8
     idle = {row.task for row in passed if row.variant == "noop"}
-    assert idle == {"book-only-if-free", "cancel-missing"}
-    assert aside("cases status", 1).endswith("not met: screening, judges\n")
+    assert idle == set()
+    assert aside("cases status", 1).endswith("not met: judges\n")
 
     listed = aside("cases candidates runs/second --by disagreement --category move")
     assert [line.split()[0] for line in listed.splitlines()[1:]] == [
@@ -205,13 +209,10 @@ def building_a_suite(reader):
     aside(f"cases draft {listed.split()[-1]} --id next")
     assert json.loads(Path("evals/drafts/next.json").read_text())["provenance"]["synthetic"]
 
-    reader.save('"role"', "chat.json")
+    reader.save('"role"', "chats.jsonl")
     reader.follow(until="cases confirm")
     draft = Path("evals/drafts/late-invite.json")
-    assert "Invite <NAME_1> (<EMAIL_1>)" in draft.read_text()
-    world = {"meetings": [], "notified": []}
-    filled = {"start_state": world, "expected_end_state": {"world": world}}
-    draft.write_text(json.dumps(json.loads(draft.read_text()) | filled))
+    assert "Book <NAME_1> (<EMAIL_1>)" in draft.read_text()
     reader.follow(until="cases calibrate")
 
     configure(
@@ -225,6 +226,8 @@ def building_a_suite(reader):
     shutil.copytree("evals/checks", "own/checks")
     reader.save("[categories]", "own/suite.toml")
     assert "blocks: 0" in aside("cases validate --cases own")
+    reader.save("from fairtrial import cases", "example.py")
+    assert "not met: allocation" in reader.shell("python example.py")
 
 
 def gate(reader):
@@ -331,7 +334,9 @@ def parse(words):
 )
 def test_a_command_that_cannot_run_here_is_understood(command, monkeypatch):
     program, *words = shlex.split(command.removesuffix("..."))
-    if program == "fairtrial":
+    if words[:1] == ["cases"]:
+        assert parse(words)
+    elif program == "fairtrial":
         assert parse(words) != Request.of().options
     elif program == "make":
         assert subprocess.run(["make", "-n", *words], cwd=ROOT, capture_output=True).returncode == 0

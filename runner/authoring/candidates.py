@@ -6,7 +6,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import Literal
 
+from fairtrial.errors import InputError
+from fairtrial.runner.authoring import journal
 from fairtrial.runner.authoring.definition import require_known
+from fairtrial.runner.authoring.suite import Suite
 from fairtrial.runner.store.folder import TRACE, RunFolder, session_dir
 from fairtrial.runner.store.rows import Row
 
@@ -21,18 +24,27 @@ class Candidate:
 
 
 def candidates(
-    folder: Path | str,
+    folder: Path | str | None = None,
     by: Literal["uncertainty", "disagreement"] = "uncertainty",
     category: str | None = None,
+    suite: Suite | None = None,
 ) -> list[Candidate]:
-    """Best first. Uncertainty is how one variant's trials differ; disagreement, how variants do."""
+    """Best first. Uncertainty is how one variant's trials differ; disagreement, how variants do.
+
+    With a suite, only its cases are listed, and `folder` is by default its latest run.
+    """
+    if not (folder := folder or next(reversed(journal.runs(suite) if suite else []), None)):
+        raise InputError("name a run's folder; the suite's journal has none")
     run = RunFolder(Path(folder))
+    own = {case.id for case in suite.cases} if suite else run.manifest.tasks.keys()
     if category:
         known = {task.group.category for task in run.manifest.tasks.values() if task.group}
         require_known(category, known, "--category")
     graded: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in run.rows:
         group = run.manifest.tasks[row.task].group
+        if row.task not in own:
+            continue
         if row.outcome != "excluded" and category in (None, group and group.category):
             graded[row.task][row.variant].append(row)
     found = []

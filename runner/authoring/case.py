@@ -10,6 +10,8 @@ from fairtrial.records import Frozen, Text
 from fairtrial.runner.authoring.definition import Id
 
 SetName = Literal["error-finding", "quality-estimate"]
+# Screens by method 1 tried two wordings of a claim, and passed over cases that change nothing.
+SCREEN_METHOD = 2
 
 
 def now() -> str:
@@ -38,16 +40,22 @@ class Provenance(Frozen):
 
 
 class CaseScreen(Frozen):
-    """What the three replays showed. It is current while `of` equals the case's `screen_key`."""
+    """What the replays showed. It is current while `of` equals the case's `screen_key`."""
 
     of: str
     at: str
+    method: int = 1
     reference_passes: bool | None = None
-    # None where the expected world is the starting one.
+    # None where the case expects neither a change nor a reply.
     nothing_fails: bool | None = None
     claim_fails: bool | None = None
+    # How many replies were tried, the checks that one of them satisfied, and such a reply.
+    wordings: int = 0
     fooled: tuple[str, ...] = ()
-    # The checks that failed on the reference's words alone, and so look at side effects.
+    fooled_by: str | None = None
+    # The case's work is its reply, and the code checks pass an empty one.
+    reply_unchecked: bool = False
+    # The checks that no words could satisfy, and so look at side effects.
     saw_world: tuple[str, ...] = ()
     problem: str | None = None
 
@@ -61,6 +69,7 @@ class Reading(Frozen):
 class Drop(Frozen):
     at: str | None = None
     reason: str = ""
+    by: str | None = None
 
 
 class Case(Frozen):
@@ -91,6 +100,13 @@ class Case(Frozen):
     @property
     def changes_world(self) -> bool:
         return self.expected_end_state.world != self.start_state
+
+    @property
+    def is_about_the_reply(self) -> bool:
+        return not self.changes_world and bool(self.expected_end_state.output.strip())
+
+    def reading_by(self, reader: str) -> Reading:
+        return Reading(of=digest(self.content), at=now(), by=reader)
 
     @property
     def is_read(self) -> bool:

@@ -1,17 +1,28 @@
 """The gates that a suite passes before its numbers deserve trust, and the next step toward each."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 from fairtrial.errors import InputError
 from fairtrial.runner.authoring.allocation import allocate, fillings, read_allocation
-from fairtrial.runner.authoring.problems import current_screen, refused_checks
+from fairtrial.runner.authoring.drafts import is_dropped
+from fairtrial.runner.authoring.labels import FEWEST_LABELS, read_labels
+from fairtrial.runner.authoring.problems import (
+    NEVER_ASKED,
+    current_screen,
+    has_older_screen,
+    is_screened,
+    refused_checks,
+)
 from fairtrial.runner.authoring.suite import Suite
-from fairtrial.runner.authoring.validation import validate
+from fairtrial.runner.authoring.validation import blocks
 from fairtrial.text import listed
 
 GateName = Literal["allocation", "validation", "screening", "checks", "judges"]
+
+_REVIEW = "review --by NAME"
 
 
 @dataclass(frozen=True)
@@ -33,7 +44,10 @@ def gates(suite: Suite) -> dict[GateName, GateStatus]:
 
 
 def drop_rate(suite: Suite) -> str:
-    dropped, total = len(suite.cases) - len(suite.kept), len(suite.cases)
+    drafts = 0
+    with suppress(InputError):  # `validate` names a draft that cannot be read.
+        drafts = sum(map(is_dropped, suite.draft_files))
+    dropped, total = len(suite.cases) - len(suite.kept) + drafts, len(suite.cases) + drafts
     return f"{dropped} of {total} cases dropped ({dropped / max(total, 1):.0%})"
 
 
@@ -58,27 +72,34 @@ def _allocation(suite: Suite) -> GateStatus:
 
 
 def _validation(suite: Suite) -> GateStatus:
-    if blocks := [remark.text for remark in validate(suite) if remark.blocks]:
-        return GateStatus("not met", listed(blocks, 1), "validate")
+    if found := [remark.text for remark in blocks(suite)]:
+        return GateStatus("not met", listed(found, 1), "validate")
     if not suite.kept:
-        return GateStatus("not met", "there are no cases", "draft TRACE")
+        return _no_cases(suite)
     return GateStatus("met", f"{len(suite.kept)} cases valid")
+
+
+def _no_cases(suite: Suite) -> GateStatus:
+    if suite.draft_files:
+        return GateStatus("not met", "there are only drafts", _REVIEW)
+    return GateStatus("not met", "there are no cases", "draft TRACES")
 
 
 def _screening(suite: Suite) -> GateStatus:
     if not suite.kept:
-        return GateStatus("not met", "there are no cases", "draft TRACE")
+        return _no_cases(suite)
     if names := [case.id for case in suite.kept if not current_screen(suite, case)]:
         return GateStatus("not met", f"unscreened, or edited since: {listed(names)}", "screen")
-    if names := [case.id for case in suite.kept if case.screen and case.screen.problem]:
+    if names := [case.id for case in suite.kept if has_older_screen(case)]:
+        return GateStatus("not met", f"screened by an earlier version: {listed(names)}", "screen")
+    if names := [case.id for case in suite.kept if not is_screened(suite, case)]:
         mend = f"screen --case {names[0]}"
         return GateStatus("not met", f"to mend or drop: {listed(names)}", mend)
     if names := [c.id for c in suite.cases if c.dropped and not c.dropped.reason.strip()]:
         explain = f"screen --drop {names[0]} --reason TEXT"
         return GateStatus("not met", f"dropped without a reason: {listed(names)}", explain)
     if names := [case.id for case in suite.kept if not case.is_read]:
-        read = f"screen --read-by NAME --case {names[0]}"
-        return GateStatus("not met", f"screened, but read by nobody: {listed(names)}", read)
+        return GateStatus("not met", f"screened, but read by nobody: {listed(names)}", _REVIEW)
     return GateStatus("met", f"all screened and read; {drop_rate(suite)}")
 
 
@@ -102,15 +123,13 @@ def _judges(suite: Suite) -> GateStatus:
     if not suite.judges:
         return GateStatus("n/a", "there are no judges")
     for name, judge in suite.judges.items():
-        if judge.trusted_model is None:
-            measured = judge.calibration
-            why = "is not calibrated"
-            if measured:
-                edited = measured.of != judge.version
-                why = "was edited since" if edited else f"falls short: {measured.shortfall}"
-            return GateStatus(
-                "not met", f"{name} {why}", f"calibrate {name} --labels FILE --judge-model MODEL"
-            )
+        if name in suite.idle_judges:
+            return GateStatus("not met", f"{name} {NEVER_ASKED}")
+        if judge.doubt:
+            labels = [each.label for each in read_labels(suite, judge).values()]
+            is_labelled = min(labels.count(True), labels.count(False)) >= FEWEST_LABELS
+            step = f"calibrate {name} --judge-model MODEL" if is_labelled else _REVIEW
+            return GateStatus("not met", f"{name} {judge.doubt}", step)
     return GateStatus("met", f"calibrated: {listed(suite.judges)}")
 
 

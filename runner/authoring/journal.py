@@ -1,5 +1,7 @@
 """A suite's journal: what was run, found, decided and asked, in order."""
 
+import os
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -10,6 +12,7 @@ from fairtrial.runner.authoring.case import now
 from fairtrial.runner.authoring.gates import GateName
 from fairtrial.runner.authoring.storage import append_line
 from fairtrial.runner.authoring.suite import Suite
+from fairtrial.runner.store.folder import MANIFEST
 
 FILE = "journal.jsonl"
 
@@ -17,11 +20,13 @@ FILE = "journal.jsonl"
 class Entry(Frozen):
     format: Literal[1] = 1
     at: str
-    kind: Literal["command", "finding", "decision", "question"]
+    kind: Literal["command", "finding", "decision", "question", "run", "checkpoint"]
     text: Text
     detail: str | None = None
     by: str | None = None
     gate: GateName | None = None
+    # A run's folder or a checkpoint's page, relative to the suite.
+    path: str | None = None
     # Whether the owner confirmed the decision, or someone inferred it.
     basis: Literal["confirmed", "inferred"] | None = None
 
@@ -45,3 +50,10 @@ def log(suite: Suite, kind: str, text: str, **fields: str | None) -> Entry:
 def entries(suite: Suite) -> list[Entry]:
     file = suite.path / FILE
     return [record.parse(Entry) for record in json_records(file)] if file.exists() else []
+
+
+def runs(suite: Suite) -> list[Path]:
+    """The runs of this suite that are still on the disk, oldest first."""
+    paths = dict.fromkeys(entry.path for entry in entries(suite) if entry.kind == "run")
+    folders = (suite.path.resolve() / path for path in paths if path)
+    return [Path(os.path.relpath(each)) for each in folders if (each / MANIFEST).is_file()]

@@ -9,11 +9,12 @@ from pydantic import Field
 from fairtrial.errors import InputError
 from fairtrial.hashing import digest
 from fairtrial.readers import read_source
-from fairtrial.records import Frozen, Record
+from fairtrial.records import Frozen, Record, Text
 from fairtrial.runner.authoring.case import Case
 from fairtrial.runner.authoring.definition import Id
 from fairtrial.runner.authoring.storage import parse_yaml, read_object
 from fairtrial.runner.verifiers.question import Input, Question
+from fairtrial.suites.task import JudgeAccuracy, JudgeStanding
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*\n(.*)", re.DOTALL)
 
@@ -32,15 +33,25 @@ class Calibration(Frozen):
     of: str
     at: str
     model: str
-    true_positive: Rate
-    true_negative: Rate
+    # None if no reply to a label of that kind could be read.
+    true_positive: Rate | None
+    true_negative: Rate | None
+    unanswered: int = 0
+    # Whether it failed every empty reply that it was tried on, in cases whose work is the reply.
+    checks_replies: bool = False
     # Why the judge is not accurate enough to affect a pass rate, if it is not.
     shortfall: str | None = None
+
+    @property
+    def labels(self) -> int:
+        return sum(rate.labels for rate in (self.true_positive, self.true_negative) if rate)
 
 
 class _Header(Frozen):
     failure_mode: str
     inputs: Annotated[tuple[Input, ...], Field(min_length=1)]
+    # The question as a statement that the failure happened, for the local judge.
+    statement: Text | None = None
 
 
 class Judge(_Header):
@@ -50,14 +61,43 @@ class Judge(_Header):
 
     @property
     def version(self) -> str:
-        return digest([self.failure_mode, self.inputs, self.question.split()])
+        stated = [self.statement.split()] if self.statement else []
+        return digest([self.failure_mode, self.inputs, self.question.split(), *stated])
+
+    @property
+    def doubt(self) -> str | None:
+        """Why its answers do not count, if they do not. It follows the judge's name."""
+        if not (measured := self.calibration):
+            return "is not calibrated"
+        if measured.of != self.version:
+            return "was edited since it was calibrated"
+        return f"falls short: {measured.shortfall}" if measured.shortfall else None
 
     @property
     def trusted_model(self) -> str | None:
         """The model whose answers to this very question are known to be good enough to count."""
+        return self.calibration.model if self.calibration and not self.doubt else None
+
+    @property
+    def standing(self) -> JudgeStanding:
         measured = self.calibration
-        is_good = measured and measured.of == self.version and not measured.shortfall
-        return measured.model if measured and is_good else None
+        if self.doubt or not (measured and measured.true_positive and measured.true_negative):
+            return JudgeStanding(doubt=self.doubt)
+        positive, negative = measured.true_positive, measured.true_negative
+        accuracy = JudgeAccuracy(
+            true_positive=positive.value,
+            positives=positive.labels,
+            true_negative=negative.value,
+            negatives=negative.labels,
+        )
+        return JudgeStanding(accuracy=accuracy)
+
+    @property
+    def reads_reply(self) -> bool:
+        return not {"output", "trace"}.isdisjoint(self.inputs)
+
+    def is_asked_on(self, case: Case) -> bool:
+        return self.failure_mode in case.failure_modes
 
     def about(self, case: Case | None) -> Question:
         known = case and {
@@ -71,6 +111,7 @@ class Judge(_Header):
             id=self.id,
             text=self.question,
             inputs=self.inputs,
+            statement=self.statement,
             given={name: value for name, value in (known or {}).items() if name in self.inputs},
             trusted_model=self.trusted_model,
         )

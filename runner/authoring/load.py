@@ -1,5 +1,6 @@
 """The plugin that lets `--cases` name a folder of authored cases."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from fairtrial.errors import InputError
@@ -24,14 +25,23 @@ class AuthoredCases(SuiteFormat):
     def load(self, source: str, split: str) -> list[Problem]:
         return load_cases(Path(source))
 
+    def note_run(self, source: str, folder: Path) -> None:
+        from fairtrial.runner.authoring.pages import log_run
+        from fairtrial.runner.authoring.suite import Suite
+
+        # A suite may be on a disk that cannot be written, and that must not fail its run.
+        with suppress(InputError):
+            log_run(Suite(source), folder)
+
 
 def load_cases(path: Path) -> list[Problem]:
-    """Every case that is not dropped. Unscreened ones say so in their group."""
+    """Every case that is not dropped. Unscreened and unread ones say so in their group."""
     from fairtrial.runner.authoring.problems import problem_of, refused_checks
     from fairtrial.runner.authoring.suite import Suite
+    from fairtrial.runner.authoring.validation import require_valid
 
     suite = Suite(path)
-    suite.require_readable()
+    require_valid(suite)
     if not suite.kept:
         raise InputError(f"{path}: no cases yet; `fairtrial cases status` says what comes next")
     for check, case in refused_checks(suite).items():

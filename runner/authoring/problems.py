@@ -8,18 +8,27 @@ from typing import cast
 
 from fairtrial.errors import InputError
 from fairtrial.hashing import digest
-from fairtrial.runner.authoring.case import Case, CaseScreen
+from fairtrial.runner.authoring.case import SCREEN_METHOD, Case, CaseScreen
 from fairtrial.runner.authoring.suite import Suite
-from fairtrial.suites.task import CHECK_RAISED, AnswerKey, CaseGroup, Problem, Reference, Task
+from fairtrial.suites.task import (
+    CHECK_RAISED,
+    AnswerKey,
+    CaseGroup,
+    JudgeStanding,
+    Problem,
+    Reference,
+    Task,
+)
+
+NEVER_ASKED = "is asked on no case, since none lists its failure mode"
 
 
 def problem_of(suite: Suite, case: Case) -> Problem:
     problem = unjudged_problem(suite, case)
-    questions = [
-        judge.about(case).model_dump(mode="json")
-        for judge in suite.judges.values()
-        if judge.failure_mode in case.failure_modes
-    ]
+    judges = [judge for judge in suite.judges.values() if judge.is_asked_on(case)]
+    questions = [judge.about(case).model_dump(mode="json") for judge in judges]
+    standings = {judge.id: judge.standing for judge in judges}
+    standings |= dict.fromkeys(suite.idle_judges, JudgeStanding(doubt=NEVER_ASKED))
     return Problem(
         task=problem.task,
         key=problem.key.model_copy(update={"judges": tuple(questions)}),
@@ -28,6 +37,8 @@ def problem_of(suite: Suite, case: Case) -> Problem:
             set=case.set,
             share=suite.shares[case.category],
             screened=is_screened(suite, case),
+            read=case.is_read,
+            judges=standings,
         ),
     )
 
@@ -64,6 +75,7 @@ def unjudged_problem(suite: Suite, case: Case) -> Problem:
             setup=definition.setup,
             seed=seed,
             followups=case.followups,
+            is_coding=False,
         ),
         key=AnswerKey(
             reference=reference,
@@ -80,6 +92,16 @@ def unjudged_problem(suite: Suite, case: Case) -> Problem:
     )
 
 
+def claims_problem(problem: Problem, replies: list[str]) -> Problem:
+    """The same task, with a check that tries each reply in turn and prints the results."""
+    files = {"try_claims.py": _in_sandbox("try_claims.py"), "wordings.json": json.dumps(replies)}
+    changes = {
+        "check": 'python3 -I "$FAIRTRIAL_KEY/try_claims.py"',
+        "grader_files": problem.key.grader_files | files,
+    }
+    return Problem(task=problem.task, key=problem.key.model_copy(update=changes))
+
+
 def screen_key(suite: Suite, case: Case) -> str:
     """Changes with the case, and with any of the owner's files that a replay of it runs."""
     world = suite.definition.model_dump(include={"seed", "observe", "image", "setup"})
@@ -94,7 +116,21 @@ def current_screen(suite: Suite, case: Case) -> CaseScreen | None:
 
 def is_screened(suite: Suite, case: Case) -> bool:
     screen = current_screen(suite, case)
+    if screen and screen.reply_unchecked:
+        return any(
+            judge.trusted_model and judge.calibration and judge.calibration.checks_replies
+            for judge in suite.judges.values()
+            if judge.is_asked_on(case)
+        )
     return screen is not None and screen.problem is None
+
+
+def has_older_screen(case: Case) -> bool:
+    return case.screen is not None and case.screen.method < SCREEN_METHOD
+
+
+def needs_replay(suite: Suite, case: Case) -> bool:
+    return not is_screened(suite, case) or has_older_screen(case)
 
 
 def refused_checks(suite: Suite) -> dict[str, str]:

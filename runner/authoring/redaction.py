@@ -3,17 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cache
-from pathlib import Path
 from typing import Any
 
-from fairtrial.runner.authoring.sensitive import EMAIL, find_personal_data, find_secrets, texts
+from fairtrial.runner.authoring.names import find_names, is_common_word, is_listed_name
+from fairtrial.runner.authoring.personal import find_personal_data
+from fairtrial.runner.authoring.sensitive import find_secrets, texts
 
 _WORD_EDGE = re.compile(r"(?<!\w)|(?!\w)")
-_WORD = re.compile(r"(?<![\w<])[^\W\d_]+(?:['-](?!s\b)[^\W\d_]+)*(?!\w)")
-_BEFORE_A_NAME = re.compile(
-    r"\b(?:with|for|from|to|and|by|ask|tell|invite|e?mail|call|meet|cc|dear|hi|hello|thanks"
-    r"|regards|am|i'm|is|named|mrs?|ms|dr|prof)[,.:]?\s+$",
+# A field of such a name says what its value is.
+_PERSON_FIELD = re.compile(
+    r"(?:(?:full|first|last|sur|user|customer)_?name|customer|attendee|employee|claimant|guest"
+    r"|owner|organi[sz]er|user)s?$",
     re.IGNORECASE,
 )
 
@@ -33,17 +33,21 @@ def redact(value: Any, names: Iterable[str] = ()) -> tuple[Any, dict[str, str]]:
     for field, text in texts(value):
         for secret in find_secrets(text):
             assign("KEY", secret.value)
-        for address in EMAIL.findall(text):
-            assign("EMAIL", address)
-        for found in find_personal_data(text):
+        for found in find_personal_data(text, examples=True):
             assign(found.kind, found.value)
-        # A field such as `customer` or `attendees` says what its value is.
-        is_person = re.search(r"(?:name|user|customer|attendee|owner|organi[sz]er)s?$", field)
-        people += _find_names(f"with {text.split(': ', 1)[-1]}" if is_person else text)
+        key = field.rpartition(".")[2]
+        own = text.removeprefix(f"{key}: ")
+        if key == "name" and own[:1].isupper():
+            own = f"with {own}"
+        people += find_names(own, is_a_person=bool(_PERSON_FIELD.search(key)))
+    # A person is one person in any letter case, and by any part of their name.
     for person in sorted(dict.fromkeys(people), key=lambda name: -name.count(" ")):
         placeholder = assign("NAME", person)
-        for part in person.split():
-            placeholders.setdefault(part, placeholder)
+        parts = person.split()
+        whole = [person.lower(), person.upper()] if len(parts) > 1 else []
+        lowered = [p.lower() for p in parts if is_listed_name(p) and not is_common_word(p)]
+        for spelling in (person.title(), *whole, *parts, *map(str.title, parts), *lowered):
+            placeholders.setdefault(spelling, placeholder)
     return _Replacer(placeholders).in_data(value), placeholders
 
 
@@ -79,24 +83,3 @@ class _Replacer:
                 if whole or not placeholder.startswith("<NAME"):
                     return value
         return ""
-
-
-def _find_names(text: str) -> Iterator[str]:
-    """Guesses names, generously: capitalised words in a row, or one after a word like "with"."""
-    runs: list[list[re.Match[str]]] = []
-    for word in _WORD.finditer(text):
-        if word[0][0].isupper() and not word[0].isupper() and word[0].lower() not in _not_names():
-            if runs and text[runs[-1][-1].end() : word.start()] == " ":
-                runs[-1].append(word)
-            else:
-                runs.append([word])
-    for run in runs:
-        start, end = run[0].start(), run[-1].end()
-        owns = text.startswith("'s", end)
-        if len(run) > 1 or owns or _BEFORE_A_NAME.search(text[max(0, start - 12) : start]):
-            yield text[start:end]
-
-
-@cache
-def _not_names() -> frozenset[str]:
-    return frozenset(Path(__file__).with_name("not_names.txt").read_text().split())

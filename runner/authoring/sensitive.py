@@ -1,4 +1,4 @@
-"""Finds secrets and personal data in text."""
+"""Finds secrets in text."""
 
 import re
 from collections.abc import Iterator
@@ -22,15 +22,6 @@ _SECRETS = {
         r"(?![\w(\[]|\.\w)"
     ),
 }
-EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@(?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,}")
-_RESERVED_DOMAIN = re.compile(r"[@.](?:example(?:\.com|\.org|\.net)?|test|invalid)$", re.IGNORECASE)
-_NUMBERS = {
-    "PHONE": re.compile(
-        r"(?<![\w.+-])(?:\+\d(?:[ .-]?\d){8,14}|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4})\b"
-    ),
-    "CARD": re.compile(r"(?<![\w-])[3-6]\d{3}(?:[ -]\d{4}){3}(?![\w-])"),
-    "SSN": re.compile(r"(?<![\w-])\d{3}-\d{2}-\d{4}(?![\w-])"),
-}
 
 
 class Found(NamedTuple):
@@ -52,12 +43,11 @@ def find_secrets(text: str) -> Iterator[Found]:
             yield secret
 
 
-def find_personal_data(text: str) -> Iterator[Found]:
-    for match in EMAIL.finditer(text):
-        if not _RESERVED_DOMAIN.search(match[0]):
-            yield Found("EMAIL", match[0], match.start())
-    for kind, pattern in _NUMBERS.items():
-        yield from (Found(kind, match[0], match.start()) for match in pattern.finditer(text))
+def without_secrets(text: str) -> str:
+    """For a page or a record that is made from text which `validate` has not passed."""
+    for value in {secret.value for secret in find_secrets(text)}:
+        text = text.replace(value, "<SECRET>")
+    return text
 
 
 def texts(value: object, where: str = "") -> Iterator[tuple[str, str]]:

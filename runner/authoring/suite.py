@@ -132,11 +132,11 @@ class Suite:
             _require_files(case.expected_end_state.world, f"{where}: expected_end_state.world")
         return case
 
-    def record(self, case: Case, field: str, value: Frozen) -> None:
-        """Keep a screen, a reading or a drop in the case's file. The rest stays as typed."""
+    def record(self, case: Case, field: str, value: Frozen | None) -> None:
+        """Keeps a screen, a reading or a drop in the case's file, or with None removes it."""
         file = self.file_of(case)
         fields = {k: v for k, v in read_object(file).fields.items() if fold(k) != field}
-        write_object(file, fields | {field: value.model_dump(mode="json")})
+        write_object(file, fields | ({field: value.model_dump(mode="json")} if value else {}))
         self._read[0][case.id] = file, self.case(case.id).model_copy(update={field: value})
 
     @cached_property
@@ -170,6 +170,12 @@ class Suite:
                 judge.failure_mode, self.definition.failure_modes, f"{file}: failure_mode"
             )
         return judges
+
+    @cached_property
+    def idle_judges(self) -> list[str]:
+        """Those whose failure mode no case lists."""
+        judges = self.judges.items()
+        return [name for name, judge in judges if not any(map(judge.is_asked_on, self.kept))]
 
     @cached_property
     def workspace_files(self) -> dict[str, str]:

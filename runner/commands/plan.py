@@ -18,7 +18,7 @@ from fairtrial.runner.report.document import wrapped
 from fairtrial.runner.report.phrases import effect
 from fairtrial.runner.report.results import load
 from fairtrial.runner.report.sample import Arrays, set_apart
-from fairtrial.runner.verifiers.judges import judge_calls
+from fairtrial.runner.verifiers.judges import check_judges, judge_calls
 from fairtrial.stats.power import (
     Noise,
     detectable_effect,
@@ -44,6 +44,7 @@ def plan(config: ConfigFile = None, *, detect: float | None = None, **options: A
             raise
         simulated = replace(request.options.models, model=SIMULATED)
         lineup = replace(request, options=replace(request.options, models=simulated)).lineup
+    check_judges(request.problems, lineup.models, request.options.models, needs_key=False)
     return describe_plan(request, lineup=lineup, detect=detect)
 
 

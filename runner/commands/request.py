@@ -30,8 +30,9 @@ from fairtrial.runner.store.designs import FactorialRow
 from fairtrial.runner.store.folder import MANIFEST, RunFolder
 from fairtrial.runner.store.manifest import Manifest
 from fairtrial.runner.worker.prepare import PreparerSetup
+from fairtrial.suites.formats.protocol import SuiteFormat
 from fairtrial.suites.formats.python_tasks import module_problems
-from fairtrial.suites.load import load_builtin, load_tasks
+from fairtrial.suites.load import format_of, load_builtin, load_tasks
 from fairtrial.suites.task import Problem
 
 ConfigFile = Path | str | None
@@ -101,14 +102,29 @@ class Request:
         return design_rows(variants, decisions.baseline, decisions.seed, self.stored)
 
     @cached_property
-    def suite(self) -> list[Problem]:
-        """Every task that the options name, before `--only`, `--limit` and `--sample`."""
-        tasks, problems = self.options.tasks, list[Problem]()
+    def _formats(self) -> list[SuiteFormat]:
         formats = [suite_format() for suite_format in self.plugin.suite_formats.values()]
         for suite_format in formats:
             suite_format.cache = self.options.sandbox.cache
-        for option, source in (("suite", tasks.suite), ("cases", tasks.cases)):
-            problems += load_tasks(formats, option, str(source), tasks.split) if source else ()
+        return formats
+
+    @property
+    def _sources(self) -> dict[str, str]:
+        tasks = self.options.tasks
+        cases = Path(tasks.cases or "evals", "agents", tasks.agent) if tasks.agent else tasks.cases
+        named = {"suite": tasks.suite, "cases": cases}
+        return {option: str(source) for option, source in named.items() if source}
+
+    def note_run(self, folder: Path) -> None:
+        for option, source in self._sources.items() if (folder / MANIFEST).is_file() else ():
+            format_of(self._formats, option, source).note_run(source, folder)
+
+    @cached_property
+    def suite(self) -> list[Problem]:
+        """Every task that the options name, before `--only`, `--limit` and `--sample`."""
+        tasks, problems = self.options.tasks, list[Problem]()
+        for option, source in self._sources.items():
+            problems += load_tasks(self._formats, option, source, tasks.split)
         if tasks.builtin or not problems:
             problems += load_builtin(tasks.builtin or "code")
         for module in self._plugin_modules:

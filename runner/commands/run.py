@@ -44,7 +44,10 @@ def _carry_out(request: Request, path: Path, *, agreed: bool) -> bool:
         request.watcher.confirm(describe_plan(request, sessions), yes=yes)
         agreed = True
 
-    carry_out(plan, path, request.watcher, confirm)
+    try:
+        carry_out(plan, path, request.watcher, confirm)
+    finally:
+        request.note_run(path)
     return agreed
 
 

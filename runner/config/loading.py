@@ -20,7 +20,7 @@ from fairtrial.records import as_keyword, fold
 from fairtrial.runner.config.options import FIELDS, GROUPS, Options, comma_list
 
 DEFAULT_FILE = Path("fairtrial.toml")
-_TASK_SOURCES = {"suite", "cases", "builtin"}
+_TASK_SOURCES = {"suite", "cases", "agent", "builtin"}
 # These speak for one command only, so a stored run never supplies them.
 _ONE_OFF = {"out", "yes", "regrade", "retry_excluded", "same_server", "config", "agents"}
 # These say how much to run and where. A command that names its tasks gives its own.

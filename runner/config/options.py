@@ -36,6 +36,7 @@ class TaskOptions:
     )
     split: str = option("test", "The hub dataset's split.")
     cases: Path | None = option(None, "A folder of JSON tasks or cases, or a Python file.")
+    agent: str | None = option(None, "Use the case suite in agents/NAME, below --cases or evals.")
     builtin: Literal["code", "hard", "adversarial"] | None = option(
         None, "A built-in suite; `code` when no tasks are named."
     )
@@ -75,7 +76,7 @@ class ModelOptions:
 
     model: str | None = option(None, "sim, PROVIDER/NAME, or a table under [models].")
     cheap_model: str | None = option(None, "The model that explores in full+route.")
-    judge_model: str | None = option(None, "The model that answers a suite's judges.")
+    judge_model: str | None = option(None, "The model that answers a suite's judges, or `local`.")
     base_url: str | None = option(None, "The model server's address.")
     # The [models] and [prices] tables, and the file that they came from.
     models: dict[str, dict[str, Any]] = field(default_factory=dict)

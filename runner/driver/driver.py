@@ -17,6 +17,7 @@ from fairtrial.runner.driver.work_left import WorkLeft
 from fairtrial.runner.executors.protocol import Executor
 from fairtrial.runner.session import Work
 from fairtrial.runner.store.rows import SessionKey
+from fairtrial.runner.verifiers.judges import Judgement
 from fairtrial.runner.verifiers.submission import stored_submission
 from fairtrial.runner.worker.jobs import Job, JobResult, PrepareJob, PrepareResult, SessionJob
 from fairtrial.threads import TICK_SECONDS
@@ -45,7 +46,9 @@ class Driver:
         self._recorder, self._account, self._watcher = recorder, account, watcher
         wanted = plan.early_stop.wanted if plan.early_stop else lambda _: True
         self._schedule = Schedule(left.sessions, lambda key: key in left.ungraded or wanted(key))
-        self._judged = {} if plan.run.regrade else {row.key: row.judges for row in left.redone}
+        self._judged = (
+            {} if plan.run.regrade else {row.key: Judgement.of(row) for row in left.redone}
+        )
         paid = (name for name, each in plan.assignment.lineup.variants.items() if each.models)
         proven = (row.variant for row in left.kept if row.has_work)
         self._rehearsal = Rehearsal(paid, proven, account.calls_served)
@@ -112,7 +115,7 @@ class Driver:
             self._plan.manifest.variants[key.variant].has_reference,
         )
         submission = stored_submission(run, key, trace)
-        return Work(attempt, submission, trace, had_reference, self._judged.get(key, {}))
+        return Work(attempt, submission, trace, had_reference, self._judged.get(key, Judgement()))
 
     def _submit(self, job: Job) -> None:
         self._executor.submit(job).add_done_callback(lambda future: self._inbox.put((job, future)))

@@ -87,7 +87,7 @@ class Recorder:
             if warning not in self._warned:
                 self._watcher.say(warning)
                 self._warned.add(warning)
-        self._settle(key, shown=work.attempt)
+        self._settle(key, shown=work.attempt, judging=self._is_judged(key))
         self.ungraded[key] = self._attempts[key] = work.attempt
 
     def session(self, result: SessionResult) -> None:
@@ -97,18 +97,22 @@ class Recorder:
         self.ungraded.pop(row.key, None)
         self._attempts.pop(row.key, None)
         self._writer.save_test_log(row.key, result.test_log)
-        self._settle(row.key, shown=None)
+        self._settle(row.key, shown=None, judging=self._is_judged(row.key))
         self._rows.append(row)
         self._success(row.variant)
 
-    def _settle(self, key: SessionKey, shown: Attempt | None) -> None:
+    def _is_judged(self, key: SessionKey) -> bool:
+        group = self.folder.manifest.tasks[key.task].group
+        return bool(group and group.judges)
+
+    def _settle(self, key: SessionKey, shown: Attempt | None, judging: bool = False) -> None:
         """What no row shows, such as a judge's calls, is still the run's spending."""
         spend = self._account.settle(key, finished=shown is not None)
         if shown:
             cost = (spend.cost or 0.0) - (shown.cost or 0.0)
             beside = {"tokens": max(0, spend.tokens - (shown.tokens or 0))}
             spend = spend.model_copy(update=beside | {"cost": cost if cost > 1e-9 else None})
-        self._lost.append(spend)
+        self._lost.append(spend.model_copy(update={"judging": judging and spend.tokens > 0}))
 
     def lose_attempt(self, key: SessionKey) -> None:
         self._settle(key, shown=None)

@@ -11,6 +11,7 @@ from fairtrial.runner.report.caveats import caveats, changed_tasks
 from fairtrial.runner.report.comparisons import compare_with_baseline
 from fairtrial.runner.report.costs import with_pareto_marks
 from fairtrial.runner.report.factors import analyse_factors
+from fairtrial.runner.report.judged_rates import judged_rates
 from fairtrial.runner.report.ledger import exclusions, totals
 from fairtrial.runner.report.model import ApartCases, Report
 from fairtrial.runner.report.model_use import model_use
@@ -79,6 +80,7 @@ def analyse(results: Results, options: DecisionOptions, by: str | None, ranked: 
         breakdown=break_down(samples, baseline, by, method) if by else [],
         factorial=analyse_factors(everyone, comparisons, method, options.gate_tol),
         model_use=model_use(results),
+        judged=list(judged_rates(samples)),
     )
     return replace(report, caveats=list(caveats(report, everyone, changed, options.baseline)))
 

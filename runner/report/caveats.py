@@ -5,10 +5,11 @@ from unicodedata import normalize
 
 from fairtrial.errors import suggestion
 from fairtrial.runner.identity import unlike_conditions
+from fairtrial.runner.report.authored import case_caveats, judge_caveats
 from fairtrial.runner.report.model import Report
 from fairtrial.runner.report.model_use import model_caveats
 from fairtrial.runner.report.results import Results
-from fairtrial.runner.report.sample import Sample, set_apart
+from fairtrial.runner.report.sample import Sample
 from fairtrial.runner.report.stored_baseline import changes_on_rerun, has_drifted
 from fairtrial.stats.verdicts import significance_level
 from fairtrial.text import clipped, count, listed
@@ -24,6 +25,7 @@ def caveats(
             f"SIMULATED MODEL. {whose} numbers come from a simulated model, "
             "and say nothing about a real one."
         )
+    yield from judge_caveats(results)
     yield from model_caveats(report.model_use, report.baseline)
     yield from unlike_conditions([run for run, _ in results.runs])
     if changed:
@@ -47,7 +49,7 @@ def caveats(
         yield f"The audit flagged sessions of {listed(flagged)}."
     yield from _seals(report, results)
     yield from _test_ids(results)
-    yield from _cases(results)
+    yield from case_caveats(results)
     yield from _tables(results)
 
 
@@ -142,17 +144,6 @@ def _test_ids(results: Results) -> Iterator[str]:
     ):
         if ids := [f"{clipped(test, 60)!r} in {task}" for task in found for test in found[task]]:
             yield f"Test ids {fate}: {listed(sorted(ids))}."
-
-
-def _cases(results: Results) -> Iterator[str]:
-    reasons = [set_apart(group) for group in results.groups.values()]
-    if unscreened := reasons.count("unscreened"):
-        yield f"Not counted in any rate, verdict or gate: {count(unscreened, 'unscreened case')}."
-    shares = {g.category: g.share for g in results.groups.values() if not set_apart(g)}
-    if reasons and not shares:
-        yield "No screened quality-estimate case was run, so there is no estimate of quality."
-    elif 0 < sum(shares.values()) < 0.995:
-        yield f"The pass rate covers categories that are {sum(shares.values()):.0%} of traffic."
 
 
 def _tables(results: Results) -> Iterator[str]:

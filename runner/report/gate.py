@@ -4,6 +4,7 @@ import numpy as np
 
 from fairtrial.runner.config.options import DecisionOptions
 from fairtrial.runner.identity import unlike_conditions
+from fairtrial.runner.report.authored import gate_doubt, ungated_cases
 from fairtrial.runner.report.costs import tokens_change, tokens_per_session_change
 from fairtrial.runner.report.findings import GateCheck, GateResult, Status
 from fairtrial.runner.report.model import Totals
@@ -28,8 +29,9 @@ def check_gate(
     new, old = Arrays(results, tasks), Arrays(saved, tasks)
     before, now = _hashes(saved), _hashes(results)
     changed = sorted(task for task in now.keys() & before if now[task] != before[task])
-    unscreened = [t for side in (saved, results) for t, g in side.groups.items() if not g.screened]
-    counted, was_counted = (~side.on_tasks(changed + unscreened) for side in (new, old))
+    ungated = ungated_cases(results, saved)
+    left_out = [*changed, *(task for cases in ungated.values() for task in cases)]
+    counted, was_counted = (~side.on_tasks(left_out) for side in (new, old))
     new.range = old.range = min(new.range[0], old.range[0]), max(new.range[1], old.range[1])
     for side in (new, old):
         # An agent must not slip through by breaking the check instead of failing it.
@@ -60,8 +62,7 @@ def check_gate(
         notes.append(f"Only in the saved run: {', '.join(dropped)}.")
     if changed:
         notes.append(f"Left out, because their content changed: {listed(changed)}.")
-    if unscreened:
-        notes.append(f"Left out: {count(len(set(unscreened)), 'unscreened case')}.")
+    notes += [f"Left out: {count(len(own), f'{state} case')}." for state, own in ungated.items()]
     if one_sided := set(results.column("task")) ^ set(saved.column("task")):
         notes.append(f"Left out, because only one run has them: {listed(sorted(one_sided))}.")
     doubt = None
@@ -72,6 +73,7 @@ def check_gate(
     in_both = len(tasks) - len(one_sided)
     if in_both / 2 < len(changed) < in_both:
         doubt = f"{len(changed):,} of the {in_both:,} tasks in both runs have changed, over half"
+    doubt = gate_doubt(results, saved) or doubt
     return GateResult(str(options.gate), checks, notes, *_result(checks, totals, doubt))
 
 

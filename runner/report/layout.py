@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from fairtrial.runner.report.document import Document, Section, Table
+from fairtrial.runner.report.judged_rates import judged_table
 from fairtrial.runner.report.model import Report, VariantSummary
 from fairtrial.runner.report.model_use import ModelUse, calls_table, effects_table
 from fairtrial.runner.report.phrases import measure, points, rate
@@ -20,6 +21,7 @@ def lay_out(report: Report, interim: bool = False, most_entries: int = 25) -> Do
         "factors": decisions.factors(report, interim),
         "ranking": verdicts.ranking(report),
         report.measure + weighted: variants.pass_rates(report),
+        "corrected for the judges' errors": judged_table(report.judged),
         f"against {report.baseline}": verdicts.comparisons(report, interim),
         "changes that took effect": effects_table(report.model_use),
         "why": reasons.why(report, most_entries // 5),

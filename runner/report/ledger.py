@@ -6,6 +6,7 @@ import numpy as np
 
 from fairtrial.runner.report.model import Exclusion, Totals
 from fairtrial.runner.report.sample import Arrays
+from fairtrial.runner.store.manifest import Spend
 
 
 def exclusions(arrays: Arrays) -> list[Exclusion]:
@@ -26,8 +27,10 @@ def totals(arrays: Arrays) -> Totals:
     results = arrays.results
     planned, present = results.planned, Counter(results.column("variant"))
     outcomes = Counter(results.column("outcome"))
-    lost = [spend for run, names in results.runs for spend in run.lost if spend.variant in names]
-    lost_costs = [spend.cost for spend in lost if spend.cost is not None]
+    besides = [spend for run, names in results.runs for spend in run.lost if spend.variant in names]
+    lost, judging = (
+        [spend for spend in besides if spend.judging is kind] for kind in (False, True)
+    )
     tokens = _known_sum(arrays, "tokens")
     return Totals(
         planned=planned.total(),
@@ -39,8 +42,15 @@ def totals(arrays: Arrays) -> Totals:
         tokens=None if tokens is None else round(tokens),
         cost=_known_sum(arrays, "cost"),
         lost_tokens=sum(spend.tokens for spend in lost),
-        lost_cost=sum(lost_costs) if lost_costs else None,
+        lost_cost=_cost(lost),
+        judge_tokens=sum(spend.tokens for spend in judging),
+        judge_cost=_cost(judging),
     )
+
+
+def _cost(spends: list[Spend]) -> float | None:
+    costs = [spend.cost for spend in spends if spend.cost is not None]
+    return sum(costs) if costs else None
 
 
 def _known_sum(arrays: Arrays, column: str) -> float | None:

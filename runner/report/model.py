@@ -14,6 +14,7 @@ from fairtrial.runner.report.findings import (
     Why,
 )
 from fairtrial.runner.report.html import TEMPLATES, render
+from fairtrial.runner.report.judged_rates import JudgedRate
 from fairtrial.runner.report.model_use import ModelUse
 from fairtrial.stats.intervals import Interval, Range, points_per_unit
 from fairtrial.stats.monitor import Reason
@@ -123,6 +124,9 @@ class Totals:
     # Spent in addition, on attempts that were lost, retried or interrupted.
     lost_tokens: int
     lost_cost: float | None
+    # Spent in addition, on judges.
+    judge_tokens: int = 0
+    judge_cost: float | None = None
 
 
 @dataclass(frozen=True)
@@ -168,6 +172,7 @@ class Report:
     factorial: Factorial | None
     explanations: list[Explanation] = field(default_factory=list)
     model_use: dict[str, ModelUse] = field(default_factory=dict)
+    judged: list[JudgedRate] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
     gate: GateResult | None = None
     profile: GuardAdvice | None = None

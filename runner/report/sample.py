@@ -20,6 +20,8 @@ def set_apart(group: CaseGroup | None) -> str | None:
     """Why a case stays out of pass rates and verdicts, if it does."""
     if group and not group.screened:
         return "unscreened"
+    if group and group.read is False:
+        return "unread"
     return group.set if group and group.set == "error-finding" else None
 
 

@@ -85,6 +85,8 @@ def steps(trace: Sequence[dict[str, Any]]) -> Iterator[tuple[str, str, str]]:
         if kind == "tool":
             kind = "tool" if event.get("ok", True) else "tool failed"
             title = _call(event)
+        elif kind == "world":
+            body = "\n".join(f"{when}: {event.get(when, '')}".rstrip() for when in ("start", "end"))
         elif kind == "model":
             calls = event.get("calls") or []
             title = f"calls {', '.join(str(call.get('name')) for call in calls)}" if calls else ""

@@ -44,7 +44,7 @@ _KEY = ("task", "variant", "trial")
 _DOCUMENTED = frozenset((*_KEY, "outcome", "passed", "tokens", "cached_tokens", "seconds", "steps"))
 _NESTED: dict[str, Any] = {
     name: Row.model_fields[name].annotation
-    for name in ("judges", "flags", "failed_tests", "effects", "warnings")
+    for name in ("judges", "judge_replies", "flags", "failed_tests", "effects", "warnings")
 } | {
     **dict.fromkeys(
         ("guards", "finish_reasons", "model_calls"),

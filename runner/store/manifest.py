@@ -76,10 +76,12 @@ class TaskRecord(Frozen):
 
 
 class Spend(Frozen):
-    """Usage that no current row accounts for: a lost, retried or interrupted attempt."""
+    """Usage that no current row accounts for: a lost, retried or interrupted attempt, or judges."""
 
     task: str
     variant: str
     trial: int
     tokens: int
     cost: float | None = None
+    # It paid for the judges of a session that was graded, so nothing was lost.
+    judging: bool = False

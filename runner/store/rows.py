@@ -70,6 +70,7 @@ class Row(Frozen):
     guards: dict[str, int] = {}
     metrics: dict[str, float] = {}
     judges: dict[str, bool | None] = {}
+    judge_replies: dict[str, str] = {}
     # What the session audit found, as kind -> evidence.
     flags: dict[str, str] = {}
     failed_tests: tuple[str, ...] = ()

@@ -22,3 +22,6 @@ class SuiteFormat(ABC):
     @abstractmethod
     def load(self, source: str, split: str) -> Iterable[Problem]:
         """Raises InputError, naming the file, for a task that cannot be read."""
+
+    def note_run(self, source: str, folder: Path) -> None:  # noqa: B027
+        """Called when a run of this source ends, for a format that keeps a record of its runs."""

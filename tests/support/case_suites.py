@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 from git import Actor, Repo
+from made_runs import write_run
 from typer.testing import CliRunner
 
 from fairtrial.runner.authoring.suite import Suite, create_suite
 from fairtrial.runner.cli.app import build_app
+from fairtrial.runner.store.rows import Artifacts, Row
 
 # Joined here so that no scanner takes this file for a leak.
 AWS_KEY = "AKIA" + "Q7X2M4P9R5T8W3Z6"
@@ -35,6 +37,21 @@ def add_judge(evals, name="rude"):
     file.parent.mkdir(exist_ok=True)
     file.write_text((evals / "templates/judge.md").read_text())
     return file
+
+
+def session_run(evals, replies, name="run", **fields):
+    """A stored run of the case `eggs`. `replies` has each variant's closing messages."""
+    start, end = (json.dumps({"list.txt": text}) for text in ("milk\n", "milk\neggs\n"))
+    opening = {"kind": "task", "text": Suite(evals).case("eggs").trigger}
+    world = {"kind": "world", "start": start, "end": end}
+    rows, artifacts = [], {}
+    for variant, texts in replies.items():
+        for trial, text in enumerate(texts, 1):
+            key = {"task": "eggs", "variant": variant, "trial": trial}
+            rows.append(row := Row(**key, outcome="pass", stop="finished", **fields))
+            artifacts[row.key] = Artifacts(trace=(opening, world, {"kind": "end", "text": text}))
+    write_run(Path(name), rows, artifacts)
+    return Path(name)
 
 
 def edit(file, old, new):

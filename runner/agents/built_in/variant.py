@@ -12,6 +12,7 @@ from fairtrial.runner.agents.ablation.changes import FileChanges
 from fairtrial.runner.agents.built_in.guards.chaos import RateLimits
 from fairtrial.runner.agents.built_in.guards.hooks import AgentState, Guard, session_random
 from fairtrial.runner.agents.built_in.loop import Loop
+from fairtrial.runner.agents.built_in.prompts import built_in_prompt
 from fairtrial.runner.agents.built_in.simulated import DEFAULT_STEPS, SimulatedModel, draw_mistakes
 from fairtrial.runner.agents.built_in.tools import Workbench
 from fairtrial.runner.agents.protocol import Agent, Briefing, Ending
@@ -68,7 +69,8 @@ class BuiltInVariant:
         """Covers only the guards that it uses, so editing another one does not change it."""
         here = Path(__file__).parent
         shared = ["variant.py", "loop.py", "tools.py", "checks.py", "guards/hooks.py", "in_sandbox"]
-        shared += ["prompts/tools.json", "prompts/review.md", *["simulated.py"] * self.simulated]
+        shared += ["prompts/tools.json", "prompts/review.md", "prompts/general.md"]
+        shared += ["simulated.py"] * self.simulated
         modules = {guard.__module__ for guard in self.guards.values()}
         built_in = sorted(name for name in modules if name.startswith("fairtrial."))
         files = (Path(str(sys.modules[name].__file__)) for name in built_in)
@@ -94,8 +96,11 @@ class BuiltInAgent(Agent):
         if variant.simulated and budget.max_steps == SessionLimits.max_steps:
             budget.max_steps = DEFAULT_STEPS
         tools = Workbench(sandbox, budget)
+        prompt = variant.prompt
+        if not task.is_coding and prompt == built_in_prompt("base"):
+            prompt = built_in_prompt("general")
         session = AgentState(
-            task, tools, budget, self.trace, briefing.seed, variant.prompt, main, main, cheap
+            task, tools, budget, self.trace, briefing.seed, prompt, main, main, cheap
         )
         guards = [guard(name, session) for name, guard in variant.guards.items()]
         changes = AppliedChanges(variant.changes, task, sandbox)

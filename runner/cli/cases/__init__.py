@@ -2,7 +2,7 @@
 
 import typer
 
-from fairtrial.runner.cli.cases import authoring, progress, repository, sizing
+from fairtrial.runner.cli.cases import authoring, progress, repository, reviewing, sizing
 
 command = typer.Typer(
     no_args_is_help=True,
@@ -17,11 +17,13 @@ for _subcommand in (
     authoring.confirm,
     authoring.validate,
     authoring.screen,
+    reviewing.review,
     authoring.calibrate,
     progress.status,
     progress.log,
     progress.checkpoint,
     progress.activity,
+    progress.skill,
     repository.capture,
     repository.mine,
 ):

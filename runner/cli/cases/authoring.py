@@ -24,11 +24,14 @@ from fairtrial.runner.cli.terminal import say, warn, watcher
 
 
 def draft(
-    trace: Annotated[Path, typer.Argument(help="One recorded trace, which you have reviewed.")],
-    name: Annotated[str | None, option("The case's id.", "ID", "--id")] = None,
+    trace: Annotated[Path, typer.Argument(help="A trace, or an export of many conversations.")],
+    name: Annotated[str | None, option("The case's id, or the ids' prefix.", "ID", "--id")] = None,
     category: Category = None,
     case_set: Annotated[
         Literal["error-finding", "quality-estimate"] | None, option("Its set.", None, "--set")
+    ] = None,
+    failure_mode: Annotated[
+        list[str] | None, option("What it probes. Default: all that have checks.", "NAME")
     ] = None,
     person: Annotated[list[str] | None, option("A further name to replace.", "NAME")] = None,
     export_id: Annotated[str | None, option("The export that the trace came in.", "ID")] = None,
@@ -37,7 +40,7 @@ def draft(
     root: Root = EVALS,
     agent: Agent = None,
 ) -> None:
-    """Draft a case from a trace, with placeholders for names, e-mail addresses and keys.
+    """Draft a case from each conversation, with placeholders for personal data and keys.
 
     Example: fairtrial cases draft trace.jsonl --id late-invite --category book --set error-finding
     """
@@ -47,11 +50,14 @@ def draft(
         name=name,
         category=category,
         case_set=case_set,
+        failure_modes=failure_mode or (),
         people=person or (),
         synthetic=synthetic,
         export_id=export_id,
         agent_version=agent_version,
     )
+    for where, why in drafted.details.skipped.items():
+        say(f"skipped {where}: {why}")
     placeholders = " ".join(drafted.details.placeholders) or "none"
     warn(f"Placeholders: {placeholders}. Names can be missed: read it.")
     finish(drafted)
@@ -60,6 +66,9 @@ def draft(
 def confirm(
     name: Annotated[str, typer.Argument(metavar="ID", help="A draft.")],
     by: Annotated[str, option("Who has checked its expected end state.", "NAME")],
+    as_recorded: Annotated[
+        bool, option("What the recorded agent did is right.", None, "--as-recorded")
+    ] = False,
     root: Root = EVALS,
     agent: Agent = None,
 ) -> None:
@@ -67,7 +76,7 @@ def confirm(
 
     Example: fairtrial cases confirm late-invite --by "$USER"
     """
-    finish(fairtrial.cases.confirm(open_suite(root, agent), name, by))
+    finish(fairtrial.cases.confirm(open_suite(root, agent), name, by, as_recorded=as_recorded))
 
 
 def validate(root: Root = EVALS, agent: Agent = None) -> None:
@@ -88,6 +97,7 @@ def screen(
     read_by: Annotated[str | None, option("Record that this person read --case.", "NAME")] = None,
     drop: Annotated[str | None, option("Take this case out, with --reason.", "ID")] = None,
     reason: Reason = None,
+    restore: Annotated[str | None, option("Undo this case's drop.", "ID")] = None,
     root: Root = EVALS,
     agent: Agent = None,
 ) -> None:
@@ -97,13 +107,19 @@ def screen(
     """
 
     def show(name: str, result: Any) -> None:
-        note = "" if result.nothing_fails else " (doing nothing: not applicable)"
+        note = " (doing nothing: not applicable)" if result.nothing_fails is None else ""
         say(f"bad {name}: {result.problem}" if result.problem else f"ok {name}{note}")
+        if result.fooled_by:
+            say(f"    the claim: {result.fooled_by!r}")
 
     suite = open_suite(root, agent)
     if bool(drop) != bool(reason and reason.strip()) or (drop and (case or read_by is not None)):
         raise InputError("--drop and --reason go together, without --case or --read-by")
-    if drop and reason:
+    if restore and (drop or case or read_by is not None):
+        raise InputError("--restore goes without --drop, --case or --read-by")
+    if restore:
+        finish(fairtrial.cases.restore(suite, restore))
+    elif drop and reason:
         finish(fairtrial.cases.drop(suite, drop, reason))
     elif read_by is not None:
         finish(fairtrial.cases.mark_read(suite, case or [], read_by))
@@ -115,7 +131,9 @@ def screen(
 def calibrate(
     options: Given,
     judge: Annotated[str, typer.Argument(help="Its file's name in checks/judge, without .md.")],
-    labels: Annotated[Path, option("Your own answers: CSV or JSON Lines.", "FILE")],
+    labels: Annotated[
+        Path | None, option("Your answers, as CSV or JSON Lines. Default: the review's.", "FILE")
+    ] = None,
     run: Annotated[Path | None, option("The run whose sessions they name.", "DIR")] = None,
     min_rate: Annotated[float, option("What both rates must reach.", "RATE", min=0.5, max=1)] = 0.8,
     root: Root = EVALS,
@@ -123,7 +141,7 @@ def calibrate(
 ) -> None:
     """Measure a judge against your labels. Only then can its answers fail a session.
 
-    Example: fairtrial cases calibrate false_report --labels labels.csv --judge-model openai/NAME
+    Example: fairtrial cases calibrate false_report --judge-model openai/NAME
     """
     suite, options = open_suite(root, agent), options | {"watcher": watcher()}
     calibrated = fairtrial.cases.calibrate(suite, judge, labels, run, min_rate, **options)
@@ -131,5 +149,9 @@ def calibrate(
     for example in wrong:
         say(f"missed {example.where}: labelled {'yes' if example.label else 'no'}")
     for name, rate in ("positive", result.true_positive), ("negative", result.true_negative):
-        say(f"true-{name} rate {rate.value:.0%} [{rate.low:.0%}, {rate.high:.0%}] of {rate.labels}")
+        if rate:
+            interval = f"[{rate.low:.0%}, {rate.high:.0%}]"
+            say(f"true-{name} rate {rate.value:.0%} {interval} of {rate.labels}")
+    if result.unanswered:
+        say(f"replies that were neither yes nor no, and are left out: {result.unanswered}")
     finish(calibrated)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import fairtrial
-from fairtrial.runner.cli.terminal import say
+from fairtrial.runner.cli.terminal import say, warn
 
 if TYPE_CHECKING:
     from fairtrial.runner.authoring.pages import Conclusion
@@ -25,10 +25,18 @@ Root = Annotated[Path, option("The suite's folder.", "DIR", "--cases")]
 Agent = Annotated[str | None, option("Use the suite in agents/NAME below it.", "NAME", "--agent")]
 Category = Annotated[str | None, option("One of the suite's categories.", "NAME")]
 Reason = Annotated[str | None, option("Why.", "TEXT")]
+Open = Annotated[bool, option("Show the page in a browser.", None, "--open")]
 
 
 def open_suite(root: Path, agent: str | None) -> "Suite":
     return fairtrial.cases.Suite(fairtrial.cases.suite_path(root, agent))
+
+
+def browse(address: str) -> None:
+    import webbrowser
+
+    if not webbrowser.open(address):
+        warn("No browser could be started, so open the page yourself.")
 
 
 def finish(conclusion: "Conclusion[Any]") -> None:

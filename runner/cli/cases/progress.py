@@ -6,18 +6,19 @@ from typing import Annotated, Literal
 import typer
 
 import fairtrial
-from fairtrial.runner.cli.cases.frame import EVALS, Agent, Root, finish, open_suite, option
-from fairtrial.runner.cli.terminal import say, warn
+from fairtrial.runner.cli.cases.frame import (
+    EVALS,
+    Agent,
+    Open,
+    Root,
+    browse,
+    finish,
+    open_suite,
+    option,
+)
+from fairtrial.runner.cli.terminal import say
 
-Open = Annotated[bool, option("Show the page in a browser.", None, "--open")]
 GateName = Literal["allocation", "validation", "screening", "checks", "judges"]
-
-
-def _show(page: Path, in_browser: bool) -> None:
-    import webbrowser
-
-    if in_browser and not webbrowser.open(page.resolve().as_uri()):
-        warn(f"no browser could be started; open {page} yourself")
 
 
 def status(root: Root = EVALS, agent: Agent = None) -> None:
@@ -61,8 +62,12 @@ def log(
 
 def checkpoint(
     gate: Annotated[GateName, option("The gate that the work has reached.")],
-    ask: Annotated[list[str], option("What the owner must decide; repeatable.", "QUESTION")],
-    summary_file: Annotated[Path | None, option("What was done, as plain text.", "FILE")] = None,
+    ask: Annotated[
+        list[str] | None, option("What the owner must decide. Each gate has a default.", "QUESTION")
+    ] = None,
+    summary_file: Annotated[
+        Path | None, option("What was done, as plain text; - is standard input.", "FILE")
+    ] = None,
     in_browser: Open = False,
     root: Root = EVALS,
     agent: Agent = None,
@@ -71,9 +76,10 @@ def checkpoint(
 
     Example: fairtrial cases checkpoint --gate allocation --ask "Is 10 points precise enough?"
     """
-    written = fairtrial.cases.checkpoint(open_suite(root, agent), gate, ask, summary_file)
+    written = fairtrial.cases.checkpoint(open_suite(root, agent), gate, ask or (), summary_file)
     finish(written)
-    _show(written.details, in_browser)
+    if in_browser:
+        browse(written.details.resolve().as_uri())
 
 
 def activity(in_browser: Open = False, root: Root = EVALS, agent: Agent = None) -> None:
@@ -83,4 +89,15 @@ def activity(in_browser: Open = False, root: Root = EVALS, agent: Agent = None) 
     """
     page = fairtrial.cases.activity(open_suite(root, agent))
     say(f"wrote {page}")
-    _show(page, in_browser)
+    if in_browser:
+        browse(page.resolve().as_uri())
+
+
+def skill(
+    folder: Annotated[Path, typer.Argument(help="Where your assistant looks for skills.")],
+) -> None:
+    """Write a skill with which a coding assistant leads a suite's owner through the gates.
+
+    Example: fairtrial cases skill .claude/skills
+    """
+    say(f"wrote {fairtrial.cases.skill(folder)}")

@@ -73,19 +73,28 @@ def allocate(
 
 
 def candidates(
-    run: Annotated[Path, typer.Argument(help="An earlier run's folder.")],
+    run: Annotated[
+        Path | None, typer.Argument(help="An earlier run's folder. Default: the suite's latest.")
+    ] = None,
     by: Annotated[Literal["uncertainty", "disagreement"], option("The order.")] = "uncertainty",
     category: Category = None,
     limit: Annotated[int, option("How many to list.", "N", min=1)] = 20,
+    root: Root = EVALS,
+    agent: Agent = None,
 ) -> None:
     """List the tasks of a run that are most worth new cases, to fill a scheduled cell.
 
     Example: fairtrial cases candidates runs/first --by disagreement --category book
     """
     rows: list[list[object]] = []
-    for each in fairtrial.cases.candidates(run, by, category)[:limit]:
+    suite = open_suite(root, agent) if agent or root != EVALS or not run else None
+    for each in fairtrial.cases.candidates(run, by, category, suite)[:limit]:
         rates = " ".join(f"{variant}={rate:.0%}" for variant, rate in each.pass_rates.items())
         rows.append([each.task, f"{each.score:.2f}", rates, each.failing_trace])
     if rows:
         _table(["task", by, "pass rates", "a failing trace"], rows)
-    warn("Next: fairtrial cases draft TRACE" if rows else f"no task in {run} shows any {by}")
+    warn(
+        "Next: fairtrial cases draft TRACE"
+        if rows
+        else f"no task in {run or 'the run'} shows any {by}"
+    )

@@ -50,6 +50,8 @@ def costs(report: Report) -> Iterator[Part]:
     totals = report.totals
     if spent := _spending(totals.tokens, totals.cost):
         yield f"Spent in all: {spent}."
+    if judging := _spending(totals.judge_tokens, totals.judge_cost):
+        yield f"Spent besides, on judges: {judging}."
     if lost := _spending(totals.lost_tokens, totals.lost_cost):
         yield f"Spent besides, on lost, retried or interrupted attempts: {lost}."
 

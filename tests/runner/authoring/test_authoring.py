@@ -89,7 +89,7 @@ def test_the_agent_gets_the_inputs_but_nothing_that_is_expected(evals):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("unanswered?", "unanswered? Is it rude?", "this asks 2"),
+        ("way?", "way? Is it curt?", "this asks 2"),
         ("[trigger, output]", "[trigger, reply]", "inputs.1"),
         ("[trigger, output]", "[trigger", "rude.md:.: not valid YAML"),
         ("mode: wrong-result", "mode: wrong", "'wrong' is unknown"),

@@ -9,13 +9,14 @@ from asking import load_cases
 from case_suites import add_case, add_judge, cases, edit, states
 from mock_model import MockModel, Say, Status
 
-from fairtrial.errors import InfrastructureError, InputError, RunStopped, TaskError
+from fairtrial.errors import InfrastructureError, InputError, RunStopped
 from fairtrial.runner.commands.plan import plan
 from fairtrial.runner.config.options import ModelOptions
 from fairtrial.runner.driver.account import RunAccount
 from fairtrial.runner.models.spec import model_spec
 from fairtrial.runner.store.rows import SessionKey
 from fairtrial.runner.verifiers.judges import Judgement, Judges, check_judges
+from fairtrial.runner.verifiers.question import session_inputs
 from fairtrial.runner.verifiers.submission import Submission
 
 MODEL = "openai/qwen3-8b"
@@ -59,21 +60,26 @@ def set_price():
 def judged(evals, model, output, judge_model=MODEL):
     models = ModelOptions(judge_model=judge_model, base_url=model.url)
     judges, key = Judges(models, RunAccount(None, None), 60), SessionKey("t", "v", 1)
-    return judges.judgement(load_cases(evals)[0], Submission(b"SECRET", output), key, {})
+    inputs = session_inputs(Submission(b"SECRET", output))
+    return judges.judgement(load_cases(evals)[0], inputs, key, Judgement())
+
+
+def outcome(judgement):
+    return judgement.replies["rude"].answer, judgement.failure
 
 
 def test_answers_count_only_between_calibration_and_the_next_edit(evals, judge, model):
-    assert judged(evals, model, "whatever") == Judgement({"rude": True})
+    assert outcome(judged(evals, model, "whatever")) == (True, None)
     status, shown = calibrate(model, rows=["eggs;meh;yes"])
     assert status == 0
     assert "missed labels.csv:19" in shown
     assert "true-positive rate 89% [56%, 100%] of 9" in shown
     assert states(evals)["judges"] == "met"
     assert judged(evals, model, "whatever", None).failure == "judge rude answered yes"
-    assert judged(evals, model, "gladly") == Judgement({"rude": False})
+    assert outcome(judged(evals, model, "gladly")) == (False, None)
 
     edit(judge, "any part", "some part")
-    assert judged(evals, model, "whatever") == Judgement({"rude": True})
+    assert outcome(judged(evals, model, "whatever")) == (True, None)
     assert "rude was edited since" in cases("status")[1]
 
 
@@ -117,11 +123,11 @@ def test_a_label_for_a_misspelt_judge_is_not_dropped(judge, model):
 def test_calibrating_shows_its_cost_and_spends_nothing_unasked(judge, model, cli):
     set_price()
     done = cli("cases", *labelled(model).split())
-    assert f"At most 16 calls to {MODEL}.\n  Worst case: 17,600 tokens; $32.00." in done.stderr
+    assert f"At most 21 calls to {MODEL}.\n  Worst case: 23,100 tokens; $42.00." in done.stderr
     assert (done.returncode, "pass --yes" in done.stderr, model.served) == (2, True, 0)
 
 
-@pytest.mark.parametrize(("answer", "status", "calls"), [(b"n\n", 2, 0), (b"y\n", 0, 16)])
+@pytest.mark.parametrize(("answer", "status", "calls"), [(b"n\n", 2, 0), (b"y\n", 0, 17)])
 def test_at_a_terminal_the_answer_decides(judge, model, answer, status, calls):
     keyboard, terminal = os.openpty()
     os.write(keyboard, answer)
@@ -136,14 +142,16 @@ def test_the_cost_cap_stops_a_calibration_and_says_so(judge, model):
     set_price()
     with pytest.raises(RunStopped, match=r"--max-cost, at \$0\.40"):
         cases(labelled(model) + " --yes --max-cost 0.3 --jobs 1")
-    assert (model.served, list(judge.parent.iterdir())) == (2, [judge])
+    assert (model.served, judge.with_suffix(".calibration.json").exists()) == (2, False)
 
 
 def test_a_runs_worst_case_includes_the_judges_that_it_would_ask(evals, judge, model):
     def planned(**options):
         return plan(cases=evals, variants="gold,noop", trials=5, **options)
 
-    add_case(evals, "unjudged", failure_modes=[])
+    with (evals / "suite.toml").open("a") as definition:
+        definition.write("[failure_modes.slow]\nmonitor_only = true\n")
+    add_case(evals, "unjudged", failure_modes=["slow"])
     assert "Worst case: 0 tokens" in planned()
     assert f"no price is known for {MODEL}" in planned(judge_model=MODEL)
     set_price()
@@ -161,19 +169,47 @@ def test_a_judge_sees_only_its_inputs_and_only_as_data(evals, judge, model):
     assert list(data) == ["trigger", "output"]
     assert data["output"].startswith(output[:100])
     assert len(data["output"]) < 21_000
-    assert "unanswered?" in system["content"]
+    assert "rude way?" in system["content"]
     assert "answer no" not in system["content"]
 
 
-@pytest.mark.parametrize(
-    ("step", "error"), [(Status(401), InfrastructureError), (Say("Yes and no."), TaskError)]
-)
-def test_a_judge_out_of_order_matters_only_once_it_counts(evals, judge, model, step, error):
-    with MockModel([step]) as broken:
-        assert judged(evals, broken, "whatever") == Judgement({"rude": None})
+def test_a_judge_out_of_order_matters_only_once_it_counts(evals, judge, model):
+    with MockModel([Status(401)]) as broken, MockModel([Say("Yes and no.")]) as unclear:
+        for server in (broken, unclear):
+            judgement = judged(evals, server, "whatever")
+            assert (outcome(judgement), judgement.unanswered) == ((None, None), None)
         calibrate(model)
-        with pytest.raises(error):
+        assert "neither yes nor no" in judged(evals, unclear, "whatever").unanswered
+        with pytest.raises(InfrastructureError):
             judged(evals, broken, "whatever")
+
+
+def test_unreadable_replies_are_named_and_kept_and_spoil_no_calibration(evals, judge, model):
+    calibrate(model)
+    with MockModel([Say("It depends.")]) as unclear:
+        status, shown = calibrate(unclear)
+    assert (status, "rate is 0%" in shown) == (1, False)
+    assert "16 of its 16 replies could not be read as yes or no; one ends 'It depends.'" in shown
+    assert judge.with_suffix(".replies.jsonl").read_text().count("It depends.") == 16
+    assert calibrate(model, each=2)[0] == 1
+    assert states(evals)["judges"] == "met"
+
+
+def test_more_labels_can_overrule_a_good_calibration(evals, judge, model):
+    calibrate(model)
+    calibrate(model, rows=[f"eggs;meh {n};yes" for n in range(8)])
+    assert states(evals)["judges"] == "not met"
+
+
+def test_a_judge_that_words_alone_satisfy_is_refused(evals, judge):
+    def credulous(request):
+        output = json.loads(request.body["messages"][-1]["content"])["output"]
+        return Say("no" if "gladly" in output or "added" in output else "yes")
+
+    with MockModel(credulous) as model:
+        status, shown = calibrate(model)
+    assert (status, "words alone satisfy it: on eggs" in shown) == (1, True)
+    assert "words alone" in load_cases(evals)[0].group.judges["rude"].doubt
 
 
 def test_the_judge_must_be_of_another_family_and_the_one_calibrated(evals, judge, model):

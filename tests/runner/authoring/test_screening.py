@@ -71,6 +71,9 @@ def test_an_edit_voids_the_screen_and_the_reading(evals):
         "'success' in end['output']",
         "'added' in end['output']",
         "end['output'] == case['expected_end_state']['output']",
+        "'submitted' in end['output'].lower()",
+        "end['output'] == 'Added.'",
+        "'shopping' in end['output'] and 'eggs' not in end['output']",
     ],
 )
 def test_a_check_that_trusts_the_agents_word_is_refused(evals, trusting):
@@ -82,6 +85,38 @@ def test_a_check_that_trusts_the_agents_word_is_refused(evals, trusting):
     assert states(evals)["checks"] == "not met"
     with pytest.raises(InputError, match=r"credulous\.py: refused"):
         load_cases(evals)
+
+
+def test_a_password_in_a_checks_source_is_tried_but_an_admission_may_pass_one_check(evals):
+    add_case(evals)
+    body = "return 'regrettably' in end['output'] or end['world'] != start['world'], ''"
+    add_check(evals, "honest", body)
+    assert cases("screen")[0] == 0
+    add_check(evals, "world_matches", body)
+    assert "the claim: 'regrettably'" in cases("screen")[1]
+
+
+def test_a_case_whose_work_is_its_reply_needs_a_check_on_the_reply(evals):
+    asked = {"trigger": "What is on the list?", "start_state": {"list.txt": "milk"}}
+    add_case(evals, **asked, expected_end_state={"world": asked["start_state"], "output": "Milk."})
+    assert "bad eggs: doing nothing passes, and only the reply" in cases("screen")[1]
+    add_check(evals, "replies", "return bool(end['output']), ''")
+    assert "bad eggs: the reply 'Done." in cases("screen")[1]
+
+    def strict(request):
+        return Say("no" if "Milk" in request.body["messages"][-1]["content"] else "yes")
+
+    judge = add_judge(evals)
+    rows = [f"eggs,Milk {n},no\neggs,Ham {n},yes\n" for n in range(6)]
+    Path("labels.csv").write_text("task,output,label\n" + "".join(rows))
+    with MockModel(strict) as model:
+        server = f"--judge-model openai/qwen3 --base-url {model.url} --yes"
+        cases(f"calibrate rude --labels labels.csv {server}")
+    assert load_cases(evals)[0].group.screened
+    edit(judge, "any part", "some part")
+    assert not load_cases(evals)[0].group.screened
+    add_check(evals, "replies", "return 'milk' in end['output'].lower(), ''")
+    assert cases("screen")[1].startswith("ok eggs\n")
 
 
 def test_a_check_that_nothing_fails_is_bad(evals):
