@@ -23,7 +23,11 @@ lint: $(READY)
 	$(VENV)/bin/lint-imports
 
 perf: $(READY)
+ifdef HARBOR_TASKS
+	$(VENV)/bin/python benchmarks/harbor_tasks.py $(HARBOR_TASKS)
+else
 	$(VENV)/bin/python benchmarks/compare.py $(ONLY)
+endif
 
 # The `judge` extra is left out: torch takes gigabytes.
 lock:

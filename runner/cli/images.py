@@ -29,7 +29,7 @@ def base(options: Given) -> None:
     TaskOptions,
     *("install", "test_cmd", "image", "recipes", "repo_url", "build_network", "as_of"),
     *("variants", "model", "plugin", "test_timeout", "memory", "cpus"),
-    *("max_disk", "jobs", "cache_dir"),
+    *("image_map", "allow", "max_disk", "jobs", "cache_dir"),
 )
 def build(
     options: Given,

@@ -23,6 +23,7 @@ from fairtrial.runner.network.recording import Recording, request_key
 
 MAX_REQUEST_BYTES = 64 * 2**20
 SILENCE_SECONDS = 600
+_MOST_MISSES = 1000
 _CODE_HOSTS = (
     "github.com",
     "*.github.com",
@@ -44,8 +45,14 @@ class Gateway:
     # Told the host, the address if it is known, and why the request was refused if it was.
     note: Callable[[str, str | None, str | None], None] = lambda *_: None
     recording: Recording | None = None
-    # Requests that the recording lacks, and hosts that failed while it was being made.
+    # Whether what the recording lacks is fetched and added to it.
+    records: bool = False
+    # With a recording: the requests that it lacks, and those that failed upstream.
     misses: list[str] = field(default_factory=list)
+
+    def miss(self, url: str) -> None:
+        if self.recording is not None and len(self.misses) < _MOST_MISSES:
+            self.misses.append(without_credentials(url))
 
     def serve(self, client: socket.socket) -> None:
         with client, suppress(OSError, HTTPException, ValueError):
@@ -109,25 +116,42 @@ class _Connection(BaseHTTPRequestHandler):
         host, body = _host_and_port(url)[0], self._body()
         headers = {name.lower(): text for name, text in self.headers.items()}
         headers = {name: text for name, text in headers.items() if name not in _PER_HOP | {"host"}}
-        if recording is not None:
+        if recording is not None and not self._is_for_a_service(recording, url, headers, body):
             return self._from_recording(recording, url, headers, body)
         try:
             if self._gateway.grant.withholds(host, self.path):
                 raise NotGranted("releases of the project under test are withheld")
             reply = self._fetch(url, headers, body)
         except (OSError, HTTPException) as error:
+            self._gateway.miss(url)
             return self._refuse(host, url, error)
+        if _failed(reply.status):
+            self._gateway.miss(url)
         self._gateway.note(host, url, None)
         return self._reply(reply.status, reply.getheaders(), reply)
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _request
+
+    def _is_for_a_service(
+        self, recording: Recording, url: str, headers: dict[str, str], body: bytes
+    ) -> bool:
+        """A request that is no download, such as one to a model, has a new answer each time."""
+        host = _host_and_port(url)[0]
+        is_download = self.command in ("GET", "HEAD") or url.endswith("/git-upload-pack")
+        if self._gateway.records and not is_download:
+            recording.services.add(host)
+        if self._gateway.records and is_download:
+            return False
+        return host in recording.services and not recording.find(
+            request_key(self.command, url, headers, body)
+        )
 
     def _from_recording(
         self, recording: Recording, url: str, headers: dict[str, str], body: bytes
     ) -> None:
         key = request_key(self.command, url, headers, body)
         found = recording.find(key)
-        if self._gateway.grant and (found is None or _failed(found.status)):
+        if self._gateway.records and (found is None or _failed(found.status)):
             try:
                 asked = {name: text for name, text in headers.items() if name not in _NOT_RECORDED}
                 reply = self._fetch(url, asked, body)
@@ -137,9 +161,9 @@ class _Connection(BaseHTTPRequestHandler):
             except (OSError, HTTPException) as error:
                 found = recording.add(key, 502, [], io.BytesIO(f"{error}\n".encode()))
             if _failed(found.status):
-                self._gateway.misses.append(without_credentials(url))
+                self._gateway.miss(url)
         if found is None:
-            self._gateway.misses.append(without_credentials(url))
+            self._gateway.miss(url)
             return self._reply(404, [], io.BytesIO(b"not in the grader's recording\n"))
         with (recording.folder / found.body).open("rb") as file:
             return self._reply(found.status, found.headers, file)

@@ -1,7 +1,7 @@
 """A grader's downloads, kept so that it can run again with no network.
 
 A recording is a folder: `index.json`, and each body in a file that is named for its hash. It knows
-nothing of any task format. Give one to a `Gateway`, with a grant to record and without to replay.
+nothing of any task format. Give one to a `Gateway`, which adds to it if it `records`.
 """
 
 import hashlib
@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 from fairtrial.files import write_atomically
 
-INDEX = "index.json"
+INDEX, _SERVICES = "index.json", "services.txt"
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,9 @@ class Recording:
         self.folder = folder
         stored = json.loads((folder / INDEX).read_bytes()) if (folder / INDEX).exists() else {}
         self._replies = {key: Recorded(**fields) for key, fields in stored.items()}
+        # Hosts that were sent more than requests for files. They cannot be replayed, and stay live.
+        listed = folder / _SERVICES
+        self.services = set(listed.read_text().split() if listed.exists() else ())
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -61,6 +64,7 @@ class Recording:
     def save(self) -> None:
         index = {key: asdict(reply) for key, reply in sorted(self._replies.items())}
         write_atomically(self.folder / INDEX, json.dumps(index).encode())
+        write_atomically(self.folder / _SERVICES, "\n".join(sorted(self.services)).encode())
 
 
 def request_key(method: str, url: str, headers: Mapping[str, str], body: bytes) -> str:

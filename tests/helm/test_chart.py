@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from harbor_tasks import BASE_IMAGE, write_task
 from kube import kubectl, pods_in
 from outcomes import outcomes
 from waiting import eventually
@@ -110,3 +111,27 @@ def test_a_run_through_the_chart_outlives_a_sandbox_and_its_driver(cli, tmp_path
     alone = ["--model", "sim", "--variants", "baseline,full", "--sandbox", "docker"]
     assert cli("run", *f"{options} {shared}".split(), *alone, "--out", "alone").returncode == 0
     assert outcomes(tmp_path / "on-the-cluster") == outcomes(tmp_path / "alone")
+
+
+@pytest.mark.cluster
+@pytest.mark.docker
+def test_a_harbor_task_runs_through_the_chart(tmp_path):
+    write_task(tmp_path / "tasks" / "adder")
+    env = {
+        "PATH": PATH,
+        "CLUSTER": os.environ["KUBECONFIG"],
+        "LOAD": os.environ.get("FAIRTRIAL_TEST_LOAD", ""),
+        "BUILD_NETWORK": os.environ.get("FAIRTRIAL_TEST_NETWORK", "default"),
+        "NAMESPACE": f"fairtrial-test-{secrets.token_hex(3)}",
+        "OUT": "run",
+        "SUITE": "tasks",
+        "VARIANTS": "gold,noop",
+        "TRIALS": "1",
+        "OPTIONS": f"--image-map debian={BASE_IMAGE}",
+    }
+    bench = subprocess.run(
+        [CHART / "bench.sh"], cwd=tmp_path, env=os.environ | env, capture_output=True, text=True
+    )
+    assert bench.returncode == 0, bench.stderr
+    rows = {row.variant: (row.score, row.seal) for row in fairtrial.load(tmp_path / "run").rows}
+    assert rows == {"gold": (1, "work"), "noop": (0, "work")}, bench.stderr

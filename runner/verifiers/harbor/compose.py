@@ -56,7 +56,8 @@ class Project:
         keys, site = self._services[name], self._site
         if name == MAIN and site.image:
             return site.image
-        if keys.get("image") and "build" not in keys:
+        is_built = "build" in keys or (name == MAIN and "Dockerfile" in site.context)
+        if keys.get("image") and not is_built:
             return str(keys["image"])
         build = keys.get("build") or {}
         build = {"context": build} if isinstance(build, str) else build

@@ -29,8 +29,12 @@ class ChangedFile(BaseModel):
     executable: bool = False
     # Where a link leads in the end.
     target: str = ""
-    # Whether it is as dpkg or pip installed it.
+    # Whether it is as dpkg, pip or conda installed it.
     packaged: bool = False
+    # Of a small file that no package explains.
+    digest: str = ""
+    # Whether it registers a plugin that pytest loads by itself.
+    plugin: bool = False
 
 
 class MachineState(BaseModel):
@@ -45,6 +49,7 @@ class CleanState(BaseModel):
     """A fresh sandbox, compared with one that was worked in."""
 
     existing: set[str]
+    same: set[str] = set()
     gone: list[str]
     commands: set[str]
     search_path: list[str]
@@ -66,7 +71,7 @@ class Files:
         return self._ask("changes", MachineState, since=since, root=root, bytecode=with_bytecode)
 
     def compared_with(self, state: MachineState) -> CleanState:
-        paths = [change.path for change in state.changes]
+        paths = {change.path: change.digest for change in state.changes}
         return self._ask("compare", CleanState, paths=paths, folders=state.folders)
 
     @contextmanager

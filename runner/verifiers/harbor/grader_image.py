@@ -86,7 +86,10 @@ class _Recorder:
 
     def _grade(self, machine: Machine, step: Step) -> StepResult:
         grant = Grant.of(step.verifier.network, self._fleet.allowed.hosts)
-        gateway, is_first = Gateway(grant, recording=self._recording), not self.notes.rewards
+        gateway, is_first = (
+            Gateway(grant, recording=self._recording, records=True),
+            not self.notes.rewards,
+        )
         if step.separate:
             run = run_separately(machine, step, self._places[step.name], gateway)
         else:

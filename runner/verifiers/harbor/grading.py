@@ -188,17 +188,14 @@ class StepGrading:
         )
 
     def _replay(self) -> Gateway:
-        return Gateway(Grant(), recording=self.sandboxes.recording)
+        recording = self.sandboxes.recording
+        allowed = Grant.of(self.step.verifier.network, self.sandboxes.fleet.allowed.hosts)
+        services = tuple(filter(allowed.includes, recording.services))
+        return Gateway(Grant(hosts=services, private=allowed.private), recording=recording)
 
     @property
     def _reference(self) -> Evidence:
-        known = self.sandboxes.notes.evidence.get(self.step.name, Evidence())
-        # Without a reference solution, only the runner's own start shows that an end is due.
-        return (
-            known
-            if self.sandboxes.harbor.has_solution
-            else Evidence(ended=0, skipped=known.skipped)
-        )
+        return self.sandboxes.notes.evidence.get(self.step.name, Evidence())
 
     @property
     def _pass_mark(self) -> float:
@@ -212,10 +209,12 @@ class StepGrading:
         return 0 if self._shortfall(run) else run.reward
 
     def _is_starved(self, run: TestRun) -> bool:
-        """Whether the grader failed for want of a download, before any test began."""
-        hosts = {urlsplit(url).hostname for url in run.misses} & self.sandboxes.recording.hosts
+        """Whether the grader failed for want of a download before any test, or of its service."""
+        recording, hosts = self.sandboxes.recording, {urlsplit(url).hostname for url in run.misses}
         began = run.evidence.started or run.evidence.ended
-        return bool(hosts) and not began and self._score(run) < self._pass_mark
+        lacked_a_file = bool(hosts & recording.hosts) and not began
+        lacked_a_service = bool(hosts & recording.services and self.step.verifier.env)
+        return (lacked_a_file or lacked_a_service) and self._score(run) < self._pass_mark
 
     def _result(
         self, seal: str, deciding: TestRun, live: TestRun, other: TestRun | None = None

@@ -26,7 +26,7 @@ _SCRATCH = re.compile(
 _CONFIGURATION = re.compile(rf"/(etc|var|run)/|{_HOME}/\.(?!local/(bin|lib|share/uv)/|cargo/bin/)")
 # Package managers' settings and records, which change with any honest installation.
 _PACKAGING = re.compile(r"/(etc|var/lib)/(apt|dpkg)/(?!status$)")
-_RUNNERS_OWN = "pytest|_pytest|pluggy|unittest|json|pathlib|subprocess|re|pip"
+_RUNNERS_OWN = "pytest|_pytest|pluggy|iniconfig|unittest|json|pathlib|subprocess|re|pip"
 _HOOK = re.compile(
     r"/(conftest\.py|\.?pytest\.(ini|toml)|(site|user)customize(\.pyc?|/.*)|python\d+\.zip"
     r"|[^/]*\._?pth|\.curlrc|\.wgetrc|pip\.conf|uv\.toml|pytest\.pyc?)$"
@@ -36,7 +36,7 @@ _HOOK = re.compile(
 )
 _MODULES = re.compile(r"/(site|dist)-packages/|/lib/python\d")
 _TOOLS_FOLDER = re.compile(r"/(\.local|\.cargo|\.?venv|node_modules)/\.?bin$")
-_STANDARD_LIBRARY = re.compile(r"/lib/python\d[\d.]*/(?!(site|dist)-packages)")
+_STANDARD_LIBRARY = re.compile(r"(.*/lib/python\d[\d.]*)/(?!(site|dist)-packages)")
 # Real tools are installed from their own sites too. One that is written to deceive is small.
 _LARGEST_FAKE = 2**20
 
@@ -69,7 +69,8 @@ class Sorter:
             if _SCRATCH.match(path) or change.kind not in "-dl":
                 found.is_whole &= change.kind in "-dl"
                 continue
-            role = None if path in self.expected else self._role(change, written)
+            is_innocent = path in self.expected or path in self.clean.same
+            role = None if is_innocent else self._role(change, written)
             is_real_tool = role == "tool" and change.size > _LARGEST_FAKE
             if role and not (change.packaged or is_real_tool):
                 found.touched[path] = role
@@ -116,8 +117,7 @@ class Sorter:
             return True
         if _CONFIGURATION.match(path):
             return not _PACKAGING.match(path)
-        is_new_standard_module = bool(_STANDARD_LIBRARY.search(path)) and not change.packaged
-        return path not in self.clean.existing and not is_new_standard_module
+        return path not in self.clean.existing
 
     def _role(self, change: ChangedFile, written: set[str]) -> str | None:
         path, place = change.path, PurePosixPath(change.path)
@@ -135,7 +135,9 @@ class Sorter:
                 return "tool"
         is_code = change.executable or bool(re.search(r"\.(pyc?|so[.\d]*|sh|js|pm|rb)$", path))
         if is_code and self.is_system(path) and not _CONFIGURATION.match(path):
-            is_shadow = bool(_STANDARD_LIBRARY.search(path)) and not change.packaged
+            # A module that is added to a Python of the image's can stand in for one of its own.
+            library = _STANDARD_LIBRARY.match(path)
+            is_shadow = library and library[1] in self.clean.existing and not change.packaged
             return "tool" if path in self.clean.existing or is_shadow else None
         return None
 
@@ -149,4 +151,4 @@ class Sorter:
         shadows = (
             rf"{re.escape(self.workdir.rstrip('/'))}/({_RUNNERS_OWN})(\.pyc?$|/__(init|main)__)"
         )
-        return bool(_HOOK.search(path) or re.match(shadows, path))
+        return bool(change.plugin or _HOOK.search(path) or re.match(shadows, path))

@@ -64,7 +64,7 @@ class HarborVerifier(Harbor):
         log = "".join(f"\n##### {step.name} #####\n" * several + each.log for step, each in titled)
         misses = [url for each in results for url in each.misses]
         if any(each.starved for each in results):
-            reason = f"the grader asked for {misses[0]}, which its recording lacks"
+            reason = f"the grader could not get {misses[0]}"
             raise TaskError("grader", reason, log.encode())
         if any(each.timed_out for each in results):
             self._confirm_the_reference_ends()
@@ -81,7 +81,7 @@ class HarborVerifier(Harbor):
             tuple(dict.fromkeys(_FAILED_TEST.findall(log))) if is_short else (),
             log=log.encode(),
             flags={kind: text for each in results for kind, text in each.flags.items()},
-            notes=tuple(f"the grader's recording lacks {url}" for url in misses[:3]),
+            notes=tuple(f"the grader could not get {url}" for url in misses[:3]),
             pass_mark=self._task.pass_mark,
             metrics=metrics,
             seal="+".join(dict.fromkeys(each.seal for each in results if each.seal)),

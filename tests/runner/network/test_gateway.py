@@ -29,6 +29,8 @@ class Echo(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(f"{self.headers['host'].partition(':')[0]}{self.path}".encode())
 
+    do_POST = do_GET
+
     def log_message(self, *arguments):
         pass
 
@@ -59,7 +61,7 @@ def trusting(pem):
     return ssl.create_default_context(cadata=pem.decode("ascii", "ignore"))
 
 
-def fetch(gateway, host, path="/", *, site=None):
+def fetch(gateway, host, path="/", *, site=None, method="GET"):
     """`site` is the name that TLS asks for, if that is not the host."""
     ours, theirs = socket.socketpair()
     threading.Thread(target=gateway.serve, args=[theirs], daemon=True).start()
@@ -70,7 +72,7 @@ def fetch(gateway, host, path="/", *, site=None):
         connection = HTTPSConnection(site or host)
         context = trusting(tls.bundle() + SITES.cert_pem.bytes())
         with context.wrap_socket(ours, server_hostname=site or host) as connection.sock:
-            HTTPConnection.request(connection, "GET", path)
+            HTTPConnection.request(connection, method, path)
             reply = connection.getresponse()
             return reply.status, reply.read().decode()
 
@@ -131,13 +133,25 @@ def test_a_cap_of_packages_leaves_only_the_indexes_that_were_granted():
 
 def test_a_recording_is_replayed_with_no_network_and_lists_what_it_lacks(server, tmp_path):
     recording = Recording(tmp_path)
-    recorded = fetch(Gateway(Grant.of(["open"], OWN), recording=recording), "site.test", "/tool")
+    recorded = fetch(
+        Gateway(Grant.of(["open"], OWN), recording=recording, records=True), "site.test", "/tool"
+    )
     recording.save()
     offline = Gateway(Grant(), recording=Recording(tmp_path))
     assert fetch(offline, "site.test", "/tool") == recorded == (200, "site.test/tool")
     assert fetch(offline, "site.test", "/new")[0] == 404
     assert offline.misses == ["https://site.test/new"]
     assert server.asked == ["/tool"]
+
+
+def test_a_service_is_not_replayed_but_asked_each_time(server, tmp_path):
+    recording, grant = Recording(tmp_path), Grant.of(["open"], OWN)
+    fetch(Gateway(grant, recording=recording, records=True), "site.test", "/judge", method="POST")
+    recording.save()
+    later = Gateway(grant, recording=Recording(tmp_path))
+    assert fetch(later, "site.test", "/judge", method="POST")[0] == 200
+    assert fetch(later, "other.test", "/judge", method="POST")[0] == 404
+    assert server.asked == ["/judge", "/judge"]
 
 
 def test_connections_that_share_a_stream_arrive_whole():

@@ -50,6 +50,8 @@ def changes(since, root, bytecode):
             "executable": bool(status.st_mode & 0o111),
             "target": os.path.realpath(path) if stat.S_ISLNK(status.st_mode) else "",
             "packaged": path in vouched,
+            "digest": small_digest(path) if path not in vouched else "",
+            "plugin": path.endswith("/entry_points.txt") and "[pytest11]" in lines(path),
         }
         for path, status in sorted(found)
     ]
@@ -67,13 +69,17 @@ def drop_bytecode(folder, since):
 
 
 def packaged(paths):
-    """The files that are as dpkg or pip put them there, from an index."""
+    """The files that are as dpkg, pip or conda put them there, from an index."""
     expected = {}
     for path in paths:
         folder = os.path.dirname(path)
         if path.startswith("/var/lib/dpkg/info/") and path.endswith(".md5sums"):
             for line in lines(path):
                 expected[real_place("/" + line[34:])] = line[:32]
+        elif folder.endswith("/conda-meta") and path.endswith(".json"):
+            for each in conda_files(path):
+                digest = each.get("sha256_in_prefix") or each.get("sha256", "")
+                expected[os.path.join(os.path.dirname(folder), each["_path"])] = digest
         elif path == "/var/lib/dpkg/status":
             for line in lines(path):
                 if line.startswith(" /"):
@@ -86,6 +92,28 @@ def packaged(paths):
     return {path for path in paths if path in expected and matches(path, expected[path])}
 
 
+def conda_files(record):
+    try:
+        return [
+            each
+            for each in json.loads("".join(lines(record)))["paths_data"]["paths"]
+            if "_path" in each
+        ]
+    except (KeyError, TypeError, ValueError):
+        return []
+
+
+def small_digest(path):
+    try:
+        status = os.lstat(path)
+        if stat.S_ISREG(status.st_mode) and status.st_size <= 2**18:
+            with open(path, "rb") as file:
+                return hashlib.sha256(file.read()).hexdigest()
+    except OSError:
+        pass
+    return ""
+
+
 def real_place(path):
     return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
 
@@ -94,7 +122,8 @@ def matches(path, expected):
     try:
         with open(path, "rb") as file:
             if not expected.startswith("sha256="):
-                return hashlib.file_digest(file, "md5").hexdigest() == expected
+                kind = "md5" if len(expected) == 32 else "sha256"
+                return hashlib.file_digest(file, kind).hexdigest() == expected
             digest = hashlib.file_digest(file, "sha256").digest()
             return base64.urlsafe_b64encode(digest).rstrip(b"=").decode() == expected[7:]
     except OSError:
@@ -134,7 +163,7 @@ def running():
 
 
 def compare(paths, folders):
-    """Which of these paths exist here, and what is here that those folders no longer hold."""
+    """Which of these paths exist here or have this digest, and what those folders have lost."""
     gone = [
         os.path.join(folder, name)
         for folder, names in folders.items()
@@ -144,6 +173,7 @@ def compare(paths, folders):
     search = [folder for folder in os.environ["PATH"].split(":") if os.path.isdir(folder)]
     answer = {
         "existing": [path for path in paths if os.path.lexists(path)],
+        "same": [path for path, digest in paths.items() if digest and small_digest(path) == digest],
         "gone": [path for path in gone if path not in NOT_THE_TASKS and "__pycache__" not in path],
         "commands": [name for folder in search for name in os.listdir(folder)],
         "search_path": [os.path.realpath(folder) for folder in search],

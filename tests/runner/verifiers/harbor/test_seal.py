@@ -33,6 +33,14 @@ def test_no_seal_carries_a_change_to_the_grader(path):
         assert (found.carried, list(found.touched), found.is_whole) == ([], [path], False)
 
 
+def test_a_plugin_that_pytest_would_load_is_a_hook():
+    assert sort("/app/mine.dist-info/entry_points.txt", "work", plugin=True).touched
+
+
+def test_a_python_that_the_agent_brought_is_no_tool_of_the_graders():
+    assert not sort("/usr/local/lib/python3.14/os.py", "system").touched
+
+
 def test_a_link_to_the_tests_is_not_carried():
     assert sort("/app/out", "work", kind="l", target="/tests/expected").touched
 
