@@ -152,9 +152,16 @@ def mining(reader):
 
 def variants(reader):
     configure(SMALL)
-    reader.save("[prices", "fairtrial.toml")
+    Path("AGENTS.md").write_text("Be terse.")
     printed = reader.follow()
-    assert "full-nudge" in printed and "Worst case: 1,105,920 tokens; $0.44." in printed
+    assert "full-nudge" in printed and "agent:claude-code+file:AGENTS.md" in printed
+
+
+def models(reader):
+    configure(SMALL)
+    reader.save("[models.big]", "fairtrial.toml")
+    printed = reader.follow()
+    assert "call 2 used: 100 tokens in" in printed and "full+model:quantised" in printed
 
 
 def outside_agents(reader):
@@ -289,6 +296,7 @@ WALKS = {
         audit,
         mining,
         variants,
+        models,
         outside_agents,
         plugins,
         building_a_suite,
@@ -306,7 +314,8 @@ WALKS = {
 def test_a_pages_examples_run(page, tmp_path, monkeypatch, shared_cache):  # noqa: F811
     monkeypatch.chdir(tmp_path)
     configure(CONFIG)
-    with MockModel(stand_in_model) as model:
+    # At this address a page's model gets Chat Completions, which OpenAI itself would refuse.
+    with MockModel(stand_in_model, strict=False) as model:
         # Whatever a page comes to say, it reaches no provider, hub or cluster.
         env = {"OPENAI_BASE_URL": model.url, "ANTHROPIC_BASE_URL": model.url}
         env |= {"OPENAI_API_KEY": "", "ANTHROPIC_API_KEY": ""}

@@ -81,12 +81,12 @@ class Request:
 class MockModel(ThreadingHTTPServer):
     request_queue_size = 512
 
-    def __init__(self, script, *, keep_requests=True):
+    def __init__(self, script, *, keep_requests=True, strict=True):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.keep_requests = script, keep_requests
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests, self.served = [], 0
-        self.thoughts, self.refused = {}, []
+        self.strict, self.thoughts, self.refused = strict, {}, []
         self.closed, self._lock = threading.Event(), threading.Lock()
 
     def __enter__(self):
@@ -103,7 +103,8 @@ class MockModel(ThreadingHTTPServer):
             super().handle_error(request, client_address)
 
     def next_step(self, request):
-        for problem in getattr(mock_refusals, request.api)(request.body, self.thoughts):
+        problems = getattr(mock_refusals, request.api)(request.body, self.thoughts)
+        for problem in problems if self.strict else ():
             self.refused.append(problem)
             error = {"type": "invalid_request_error", "message": problem}
             return 0, Status(400, json.dumps({"type": "error", "error": error}), {})
