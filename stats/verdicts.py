@@ -9,13 +9,15 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from fairtrial.stats.intervals import Integers, Interval, t_quantile
+from fairtrial.stats.intervals import UNBOUNDED, Integers, Interval, t_quantile
 from fairtrial.stats.paired import ALPHA, Method, Pair, Verdict
 from fairtrial.stats.scores import Scores
 from fairtrial.stats.significance import holm
 
 # However often an unfinished run is looked at, chance crosses this boundary once in 100 runs.
 _UNFINISHED_BOUNDARY = 2.81
+# With fewer tasks, even winning every one would not be significant.
+FEWEST_TASKS = 6
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,12 @@ def significance_level(look: int = 1, finished: float = 1) -> float:
 
 
 def compare(
-    pairs: Sequence[Pair], method: Method, levels: Sequence[float] | None = None
+    pairs: Sequence[Pair], method: Method, levels: Sequence[float] | None = None, notes: bool = True
 ) -> list[Inference]:
-    """One family of comparisons, with at most a 5% chance of any false verdict among them."""
+    """One family of comparisons, with at most a 5% chance of any false verdict among them.
+
+    Without `notes`, the slow search for what would overturn a provisional verdict is skipped.
+    """
     p_values = np.array([method.p_value(pair) for pair in pairs])
 
     def holds(index: int, level: float, verdict: Verdict, case: Pair) -> bool:
@@ -63,7 +68,7 @@ def compare(
         note = None if delta else "the two have no graded task in common"
         found = Inference(delta, float(p_values[index]), p_holm, verdict, None, note)
         if verdict != "inconclusive" and pair.excluded:
-            found = _given_exclusions(found, pair, partial(holds, index, level, verdict))
+            found = _given_exclusions(found, pair, partial(holds, index, level, verdict), notes)
         inferences.append(found)
     return inferences
 
@@ -71,12 +76,14 @@ def compare(
 def largest_loss(pair: Pair, tail: float = ALPHA / 2) -> float:
     """The largest loss that cannot be ruled out, however the excluded sessions would have ended."""
     worst = pair.worst_case_for("better")
-    if not len(worst.shared):
+    if not len(worst.shared) or (worst.ends == UNBOUNDED and len(worst.shared) < FEWEST_TASKS):
         return math.inf
     return -worst.estimate.interval(-t_quantile(tail, worst.estimate.freedom)).low
 
 
-def _given_exclusions(found: Inference, pair: Pair, holds: Callable[[Pair], bool]) -> Inference:
+def _given_exclusions(
+    found: Inference, pair: Pair, holds: Callable[[Pair], bool], notes: bool
+) -> Inference:
     verdict = found.verdict
     if holds(pair.worst_case_for(verdict)):
         return found
@@ -87,6 +94,8 @@ def _given_exclusions(found: Inference, pair: Pair, holds: Callable[[Pair], bool
             "are counted as failures, or as passes"
         )
         return replace(found, verdict="inconclusive", note=note)
+    if not notes:
+        return replace(found, verdict="inconclusive", provisional=verdict)
     fewest = bisect.bisect_left(
         range(pair.excluded), True, key=lambda n: not holds(_against(pair, verdict, n))
     )

@@ -245,7 +245,7 @@ def gate(reader):
     assert "profiled" in reader.follow()
     assert "regression gate" in Path("summary.md").read_text()
     Path(".fairtrial/profile.json").write_text(reader.example('"profiles"'))
-    assert "profiled" in aside("plan --variants profiled --model openai/gpt-5")
+    assert "profiled" in aside("plan --variants profiled --model openai/gpt-6")
 
 
 def report(reader):

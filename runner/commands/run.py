@@ -27,7 +27,7 @@ def run(config: ConfigFile = None, **options: Any) -> Results:
         names = list(PRESETS["ablate"])
     check_decisions(decisions, path, [*names, *(request.stored.variants if request.stored else ())])
     asked = _carry_out(request, path, agreed=False)
-    if request.factorial:
+    if request.factorial and not request.options.run.regrade:
         _confirm_profile(request, path, agreed=asked)
     return concluded(load(path), decisions)
 

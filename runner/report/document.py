@@ -70,7 +70,10 @@ class Document:
         top = [wrapped(self.headline), *(wrapped(caveat, "! ") for caveat in self.caveats)]
         blocks = ["\n".join(top)]
         for section in self.sections:
-            parts = [_text(p) if isinstance(p, Table) else _line(p) for p in section.parts]
+            parts = [
+                "\n" * (place > 0) + _text(part) if isinstance(part, Table) else _line(part)
+                for place, part in enumerate(section.parts)
+            ]
             blocks.append("\n".join([wrapped(section.title), *parts]))
         return "\n\n".join(blocks)
 

@@ -148,7 +148,7 @@ def _intervals(
 
 
 def _cost(report: Report) -> str | None:
-    found, scale = cost_points(report.variants), report.scale
+    found, scale = cost_points(report.variants), 1 if report.scored else 100
     points = {name: (cost.value, rate.value * scale) for name, (rate, cost) in found.items()}
     if not any(cost for cost, _ in points.values()):
         return None

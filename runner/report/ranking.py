@@ -35,11 +35,12 @@ def rank(
         [samples[upper].against(samples[lower]) for upper, lower in matches],
         replace(method, sampling=few, bootstrap=method.bootstrap and few),
         [level_for(results, *match) for match in matches],
+        notes=False,
     )
     beats: dict[str, set[str]] = {name: set() for name in order}
     for (upper, lower), found in zip(matches, inferences, strict=True):
-        if found.verdict != "inconclusive":
-            winner, loser = (upper, lower) if found.verdict == "better" else (lower, upper)
+        if (verdict := found.provisional or found.verdict) != "inconclusive":
+            winner, loser = (upper, lower) if verdict == "better" else (lower, upper)
             beats[winner].add(loser)
 
     ranks: list[Rank] = []

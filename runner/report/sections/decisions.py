@@ -67,11 +67,11 @@ def profile(report: Report) -> Iterator[Part]:
 
 def gate(report: Report) -> Iterator[Part]:
     if gate := report.gate:
-        yield f"Against {gate.against}."
         rows = []
         for c in gate.checks:
             costs = map(change, (c.tokens_per_session_change, c.tokens_change))
             rows.append([c.variant, c.status, points(c.delta, report.scale), *costs])
         yield Table(["variant", "status", "points [95%]", "tokens/session", "tokens/solved"], rows)
+        yield f"Against {gate.against}."
         yield from (f"{c.variant}, on {count(c.tasks, 'task')}: {c.note}" for c in gate.checks)
         yield from (*gate.notes, gate.result)

@@ -31,10 +31,13 @@ def costs(report: Report) -> Iterator[Part]:
     if any(v.tokens_per_session and v.tokens_per_session.value for v in report.variants):
         # Marks on every variant would single out none.
         beaten = any(variant.pareto is False for variant in report.variants)
+        per_session: Columns = {
+            "tokens/session [95%]": lambda v: measure(v.tokens_per_session),
+            "$/session [95%]": lambda v: measure(v.dollars_per_session),
+        }
+        yield _table(report, per_session)
         changes = {c.variant: change(c.tokens_change) for c in report.comparisons}
         columns: Columns = {
-            "tokens/session": lambda v: amount(_value(v.tokens_per_session)),
-            "$/session": lambda v: dollars(_value(v.dollars_per_session)),
             "tokens/solved": lambda v: amount(_value(v.tokens_per_solved)),
             "change [95%]": lambda v: changes.get(v.name, UNKNOWN),
             "$/solved": lambda v: dollars(_value(v.dollars_per_solved)),

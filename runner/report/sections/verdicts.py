@@ -101,9 +101,11 @@ def ranking(report: Report) -> Iterator[Part]:
     yield Table(["variant", f"{report.measure} [95%]", "rank", "group"], rows)
     pairs = count(len(rows) * (len(rows) - 1) // 2, "pair")
     yield (
-        f"Corrected over all {pairs}, by firm verdicts alone. No two variants in a group are shown "
+        f"Corrected over all {pairs}. No two variants in a group are shown "
         "to differ, though neighbours in two groups may not differ either."
     )
+    if report.totals.excluded:
+        yield "Provisional verdicts count here, so the excluded sessions could change the ranks."
 
 
 def breakdown(report: Report) -> Iterator[Part]:

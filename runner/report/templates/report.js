@@ -33,10 +33,13 @@ function meanScore(cell) {
   return cell && cell.pass + cell.fail ? Number((cell.sum / (cell.pass + cell.fail)).toPrecision(12)) : NO_SCORE;
 }
 
-function cellButton(cell, label, scored) {
+// `range` is that of the scores, if there are any. Its thirds colour the cells.
+function cellButton(cell, label, range) {
   const graded = cell.pass + cell.fail;
-  const kind = !graded ? "excluded" : !cell.fail ? "pass" : cell.sum > 0 ? "mixed" : "fail";
-  const result = scored ? meanScore(cell).toFixed(2) : `${cell.pass}/${graded}`;
+  const level = range ? (meanScore(cell) - range[0]) / (range[1] - range[0]) : cell.pass / graded;
+  const [low, high] = range ? [1 / 3, 2 / 3] : [0, 1];
+  const kind = !graded ? "excluded" : level >= high ? "pass" : level > low ? "mixed" : "fail";
+  const result = range ? meanScore(cell).toFixed(2) : `${cell.pass}/${graded}`;
   const text = (graded ? result : "") + (cell.excluded ? "!" : "");
   const button = element("button", kind, text);
   button.title = `${label}: ${cell.pass} passed, ${cell.fail} failed, ${cell.excluded} excluded`;
@@ -77,6 +80,7 @@ function detailsView(details) {
 function explore([tasks, variants, sessions, scores, firstLines]) {
   let details;
   const rows = gridRows(tasks, sessions, scores);
+  const range = scores?.reduce(([low, high], score) => [Math.min(low, score), Math.max(high, score)], [0, 1]);
   const grid = byId("grid");
   const dialog = byId("sessions");
   const pickers = [...dialog.querySelectorAll("select")];
@@ -115,7 +119,7 @@ function explore([tasks, variants, sessions, scores, firstLines]) {
     }
     const cells = variants.map((name, variant) => {
       if (!row.cells.has(variant)) return element("td");
-      const button = cellButton(row.cells.get(variant), `${row.name}, ${name}`, Boolean(scores));
+      const button = cellButton(row.cells.get(variant), `${row.name}, ${name}`, range);
       const beside = variant ? "0" : variants.length > 1 ? "1" : "";
       button.onclick = () => change({ task: row.name, trial: null, panes: [`${variant}`, beside] }, drawSessions);
       return element("td", "", button);
