@@ -14,7 +14,7 @@ from fairtrial.stats.power import Noise, tasks_needed, trials_needed
 from fairtrial.stats.rounds import RoundsMonitor
 
 # Boundaries and giving up cost some power, which a plan this much larger wins back.
-_ALLOWANCE_FOR_STOPPING = 1.25
+_ALLOWANCE_FOR_STOPPING = 1.15
 _PATHS = 2000
 
 

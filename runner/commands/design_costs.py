@@ -32,37 +32,41 @@ def as_factors(variants: Sequence[str]) -> list[str]:
 def design_costs(
     goal: Goal, factors: Sequence[str], has_stored_baseline: bool, price: SessionPrice | None
 ) -> Iterator[str]:
-    sizes = {"a fixed run": (fixed_size(goal), "")}
-    stopping = stopping_size(goal)
-    sizes["stopping early"] = stopping, " --stop-early"
+    sizes = {
+        "a fixed run": (fixed_size(goal), ""),
+        "stopping early": (stopping_size(goal), " --stop-early"),
+    }
+    stored = [(_with_stored_baseline(size), option) for size, option in sizes.values() if size]
     if factors:
         sizes["a factorial run"] = factorial_size(goal), f" --factors {','.join(factors)}"
     available = [name for name, (size, _) in sizes.items() if size]
-    if size := stopping or fixed_size(goal):
-        check = tasks_to_rerun(size.tasks) * size.trials
-        most, expected = size.most - size.tasks * size.trials, size.expected - size.of_baseline
-        option = " --stop-early" * bool(stopping) + " --baseline-from RUN"
-        sizes["a stored baseline"] = (
-            replace(size, most=most + check, expected=expected + check),
-            option,
-        )
+    if stored:
+        least, option = min(stored, key=lambda each: each[0].expected)
+        sizes["a stored baseline"] = least, f"{option} --baseline-from RUN"
         available += ["a stored baseline"] * has_stored_baseline
     if not available:
         yield "No design can find that on this suite: it needs more tasks."
         return
     yield "What each design takes, on average, if the differences are that size:"
     for name, (size, option) in sizes.items():
-        yield f"- {name}: {_described(size, goal, price)}{option if size else ''}"
+        yield f"- {name}: {_described(size, option, goal, price)}"
     expected_sessions = {name: size.expected for name, (size, _) in sizes.items() if size}
     yield f"Cheapest: {min(available, key=expected_sessions.__getitem__)}."
     if price:
         yield f"A session is priced at {dollars(price.dollars)}, {price.basis}."
 
 
-def _described(size: RunSize | None, goal: Goal, price: SessionPrice | None) -> str:
+def _with_stored_baseline(size: RunSize) -> RunSize:
+    check = tasks_to_rerun(size.tasks) * size.trials
+    most, expected = size.most - size.tasks * size.trials, size.expected - size.of_baseline
+    return replace(size, most=most + check, expected=expected + check)
+
+
+def _described(size: RunSize | None, option: str, goal: Goal, price: SessionPrice | None) -> str:
     if not size:
         return "the suite is too small"
     most = f" (at most {size.most:,})" * (size.most > size.expected)
     cost = f", {dollars(size.expected * price.dollars)}" if price else ""
     sample = f"--sample {size.tasks} " * (size.tasks < goal.suite_size)
-    return f"{count(size.expected, 'session')}{most}{cost}; {sample}--trials {size.trials}"
+    sessions = count(size.expected, "session")
+    return f"{sample}--trials {size.trials}{option} takes {sessions}{most}{cost}"

@@ -55,6 +55,6 @@ def _cost(spends: list[Spend]) -> float | None:
 
 def _known_sum(arrays: Arrays, column: str) -> float | None:
     """Sessions that were copied from an earlier run were paid for there."""
-    copied = np.array(arrays.results.column("copied_from"), dtype=bool)
-    values = arrays.numbers(column)[~copied]
+    copied = np.array(arrays.results.columns.get("copied_from"), dtype=bool)
+    values = np.where(copied, np.nan, arrays.numbers(column))
     return None if np.isnan(values).all() else float(np.nansum(values))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -58,7 +58,9 @@ class Arrays:
         """A column, or `metrics.NAME`, with NaN where it has no value."""
         if name not in self._numbers:
             column, nested, key = name.partition(".")
-            values = self.results.column(column)
+            if column not in self.results.columns:
+                return np.broadcast_to(np.nan, self.task.shape)
+            values = self.results.columns[column]
             values = [(each or {}).get(key) for each in values] if nested else values
             self._numbers[name] = np.array(values, dtype=float)
         return self._numbers[name]
@@ -68,7 +70,7 @@ class Arrays:
         return np.isin(self.task, np.flatnonzero([name in wanted for name in self.task_names]))
 
     def in_scope(self, scope: str) -> Mask:
-        scopes = np.array(self.results.column("scope"), dtype=object)
+        scopes = np.array(self.results.columns.get("scope"), dtype=object)
         return np.asarray(self.excluded & (scopes == scope))
 
     def count_as_failures(self, sessions: Mask) -> None:
@@ -115,9 +117,11 @@ class Sample:
     arrays: Arrays
     variant: str
     positions: Integers
+    _scores: dict[str, Scores] = field(default_factory=dict, init=False)
 
     def where(self, kept: Mask) -> "Sample":
-        return Sample(self.arrays, self.variant, self.positions[kept])
+        # Returning the same sample keeps what it has already worked out.
+        return self if kept.all() else Sample(self.arrays, self.variant, self.positions[kept])
 
     def within(self, mask: Mask) -> "Sample":
         """`mask` covers the sessions of all variants."""
@@ -148,6 +152,8 @@ class Sample:
 
     def aligned(self, other: "Sample") -> tuple["Sample", "Sample"]:
         """Both samples, cut down to the tasks that both have."""
+        if np.array_equal(self.tasks, other.tasks):
+            return self, other
         ours, theirs = self.arrays.task[self.positions], other.arrays.task[other.positions]
         return self.where(np.isin(ours, theirs)), other.where(np.isin(theirs, ours))
 
@@ -159,9 +165,14 @@ class Sample:
     def task_names(self) -> list[str]:
         return [self.arrays.task_names[task] for task in self.tasks.tolist()]
 
-    def scores(self, column: str = "score", tasks: Integers | None = None) -> Scores:
-        """`tasks`, if given, must include all of the sample's own."""
-        tasks, arrays = self.tasks if tasks is None else tasks, self.arrays
+    def scores(self, column: str = "score") -> Scores:
+        if column not in self._scores:
+            self._scores[column] = self._scores_on(self.tasks, column)
+        return self._scores[column]
+
+    def _scores_on(self, tasks: Integers, column: str = "score") -> Scores:
+        """`tasks` must include all of the sample's own."""
+        arrays = self.arrays
         places = np.searchsorted(tasks, arrays.task[self.positions])
         scores = Scores.of(places, self.numbers(column), len(tasks), arrays.range)
         if not (groups := arrays.results.groups):
@@ -180,15 +191,15 @@ class Sample:
     def against(self, baseline: "Sample") -> Pair:
         """A session that only one side has counts as an exclusion on the other."""
         if np.array_equal(self.arrays.task[self.positions], self.arrays.task[baseline.positions]):
-            return Pair(self._own_scores, baseline._own_scores)
+            return Pair(self.scores(), baseline.scores())
         sides, tasks = (self, baseline), np.union1d(self.tasks, baseline.tasks)
-        sizes = [own.counts + own.excluded for own in (side.scores(tasks=tasks) for side in sides)]
+        sizes = [own.counts + own.excluded for own in (side._scores_on(tasks) for side in sides)]
         gaps = [self.arrays.lacking(side.variant, tasks, np.maximum(*sizes)) for side in sides]
         kept = (sizes[0] + gaps[0] > 0) & (sizes[1] + gaps[1] > 0)
         paired = []
         for side, gap in zip(sides, gaps, strict=True):
             own = side.where(np.isin(side.arrays.task[side.positions], tasks[kept]))
-            scores = own.scores(tasks=tasks[kept])
+            scores = own._scores_on(tasks[kept])
             paired.append(replace(scores, excluded=scores.excluded + gap[kept]))
         return Pair(*paired)
 
@@ -203,10 +214,6 @@ class Sample:
     def keys(self, name: str) -> Counter[str]:
         """How many sessions have each key, in a column of mappings."""
         return Counter(key for mapping in self.values(name) for key in mapping)
-
-    @cached_property
-    def _own_scores(self) -> Scores:
-        return self.scores()
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -74,19 +74,20 @@ def read_table(records: Iterable[Record]) -> tuple[Columns, tuple[str, ...]]:
                     row[name] = parsers[name](value)
                 except (ValueError, TypeError) as error:
                     raise InputError(f"{record.where}: {key}: {_why(error, value)}") from None
-        if None in (session := tuple(map(row.get, _KEY))):
+        if None in (session := (row.get("task"), row.get("variant"), row.get("trial"))):
             raise InputError(f"{record.where}: {_KEY[session.index(None)]}: missing")
         row["outcome"] = _settled_outcome(record, row.pop("passed", None), row)
-        if session in seen:
+        seen.add(session)
+        if len(seen) == index:
             which = "task {}, variant {}, trial {}".format(*session)
             raise InputError(f"{record.where}: a second row for {which}")
-        seen.add(session)
         for name, value in row.items():
             if len(column := columns[name]) < index:
                 column += [None] * (index - len(column))
             column.append(value)
-    padded = {name: own + [None] * (len(seen) - len(own)) for name, own in columns.items()}
-    return padded, tuple(key for key, name in names.items() if not name)
+    for column in columns.values():
+        column += [None] * (len(seen) - len(column))
+    return dict(columns), tuple(key for key, name in names.items() if not name)
 
 
 def _settled_outcome(record: Record, passed: str | None, row: dict[str, Any]) -> str:
