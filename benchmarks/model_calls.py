@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairtrial.runner.agents.built_in.tools import TOOLS
-from fairtrial.runner.config.options import ModelOptions
+from fairtrial.runner.config.options import ModelOptions, SpendingOptions
 from fairtrial.runner.driver.account import RunAccount
 from fairtrial.runner.models.budget import Budget
 from fairtrial.runner.models.clock import Clock
@@ -52,7 +52,7 @@ def serve(addresses):
 
 def milliseconds(table, last_output):
     spec = model_spec("m", ModelOptions(models={"m": table}))
-    budget = Budget(SessionKey("t", "v", 1), RunAccount(None, None), Clock(600))
+    budget = Budget(SessionKey("t", "v", 1), RunAccount(SpendingOptions()), Clock(600))
     model, history = connect(spec, Meter(budget)), [Message("user", "Fix it.")]
     while len(history) < MESSAGES:
         reply = model.reply("Be careful.", history, TOOLS)

@@ -15,6 +15,8 @@ run:
   waitForInput: false
   # How often the driver may fail and resume. An eviction does not count.
   restarts: 6
+  # How long a driver that is told to stop may wait for its paid sessions. Keep it above --timeout.
+  drainSeconds: 2400
 
 # Such as OPENAI_API_KEY, for the driver and the workers. No sandbox gets them.
 apiKeys: {}

@@ -15,7 +15,7 @@ from docker.errors import APIError, NotFound
 from filelock import FileLock
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 
-from fairtrial.errors import InfrastructureError, TaskError
+from fairtrial.errors import InfrastructureError, Outage, TaskError
 from fairtrial.files import write_atomically
 from fairtrial.hashing import digest
 from fairtrial.images import debian, engine
@@ -136,6 +136,8 @@ class DockerLayers:
         except InfrastructureError as error:
             if _NOT_THERE.search(str(error)):
                 raise TaskError("image", str(error)) from None
+            if _WORTH_WAITING.search(str(error)):
+                raise Outage(str(error)) from None
             raise
         write_atomically(self._cache / "pulled" / digest(ref), ref.encode())
         return self._must_inspect(ref)

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairtrial.errors import InfrastructureError
+from fairtrial.errors import InfrastructureError, Outage
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -27,7 +27,7 @@ def engine_errors(doing: str) -> Iterator[None]:
     except APIError as error:
         raise InfrastructureError(f"{doing}: {error.explanation or error}") from error
     except (DockerException, HTTPError, OSError) as error:
-        raise InfrastructureError(f"{doing}: the Docker engine did not answer ({error})") from error
+        raise Outage(f"{doing}: the Docker engine did not answer ({error})") from error
 
 
 def connect() -> "APIClient":

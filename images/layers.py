@@ -14,7 +14,7 @@ from tempfile import TemporaryFile
 from typing import IO, NoReturn, Protocol
 
 from fairtrial.credentials import without_credentials
-from fairtrial.errors import InfrastructureError, TaskError
+from fairtrial.errors import Outage, TaskError
 from fairtrial.hashing import digest
 from fairtrial.images.dockerfile import Dockerfile
 from fairtrial.images.environment import Image
@@ -28,6 +28,10 @@ _NETWORK_FAULT = re.compile(
     rb"Temporary failure (in name )?resol|Could not resolve (host|proxy)|Name or service not known"
     rb"|dns error|Network is unreachable|Connection (refused|reset)|Read timed out"
     rb"|No space left on device|too many (429|50\d) error|CERTIFICATE_VERIFY_FAILED"
+    # How pip, uv, apt, curl, cargo, Go and npm report a server that is down or overloaded.
+    rb"|(HTTP error|HTTP status \w+ error \(|Failed to fetch \S+ +"
+    rb"|returned error: |, got |: |code E)"
+    rb" ?(429|50[0234])\b( +(Too Many|Internal|Bad Gateway|Service Un|Gateway Time)|\)|$)"
 )
 
 Workspace = Callable[[], AbstractContextManager[Path]]
@@ -135,7 +139,7 @@ def raise_build_failure(layer: Layer, status: int, log: bytes) -> NoReturn:
     text = without_credentials(log.decode(errors="replace"))
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     if fault := _NETWORK_FAULT.search(log[-8000:]):
-        raise InfrastructureError(
+        raise Outage(
             f"building the {layer.kind} layer: {fault[0].decode()}"
             " (if builds need this host's network, pass --build-network host)"
         )

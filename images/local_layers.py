@@ -49,7 +49,10 @@ class LocalLayers(LayerStore):
                 argv += ["--bind", f"{root}{inside}", inside]
             argv += ["timeout", str(BUILD_SECONDS), "bash", f"{BUILD_DIR}/run.sh"]
             env = {"PATH": bubblewrap.SEARCH_PATH, "HOME": "/tmp"}
-            done = subprocess.run(argv, env=env, capture_output=True, check=False)
+            # In a session of its own, so that Ctrl-C is not taken for a failed build.
+            done = subprocess.run(
+                argv, env=env, start_new_session=True, capture_output=True, check=False
+            )
             if done.returncode:
                 raise_build_failure(layer, done.returncode, (done.stdout + done.stderr)[-(2**20) :])
             # Two builds of one layer can install different packages, so they never share an id.

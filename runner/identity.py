@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from fairtrial.credentials import is_secret_name, without_credentials
+from fairtrial.credentials import is_secret_name, masked, without_credentials
 from fairtrial.hashing import digest
 from fairtrial.images.recipes import Recipe
 from fairtrial.runner.config.options import SessionLimits
@@ -83,7 +83,7 @@ def grading_key(
 
 def _recipe_digest(recipe: Recipe) -> str:
     fields = recipe.model_dump(exclude_defaults=True, exclude={"repo", "version", "env"})
-    return digest([without_credentials(json.dumps(fields)), variables(recipe.env)])
+    return digest([masked(fields), variables(recipe.env)])
 
 
 def differences(earlier: Manifest, later: Manifest) -> Iterator[Difference]:

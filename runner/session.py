@@ -1,17 +1,19 @@
 """One session: an agent works in a sealed sandbox, and its submission becomes a row."""
 
 import math
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from fairtrial.errors import TaskError
+from fairtrial.errors import InfrastructureError, TaskError
 from fairtrial.images.environment import Runtime
 from fairtrial.runner.agents.blame import run_fairly
 from fairtrial.runner.agents.model_use import model_use
 from fairtrial.runner.agents.protocol import Briefing, Ending, Metric, Variant
 from fairtrial.runner.models.budget import Account, Budget, totals
-from fairtrial.runner.models.clock import Clock
+from fairtrial.runner.models.clock import LONGEST_WAITING, Clock
+from fairtrial.runner.models.replay import PaidReply, Replay
 from fairtrial.runner.sandbox.protocol import Sandbox, SandboxWrecked
 from fairtrial.runner.store.folder import TEST_LOG, session_dir
 from fairtrial.runner.store.manifest import TaskRecord
@@ -61,30 +63,43 @@ class SessionResult:
     record: TaskRecord | None = None
 
 
+# Hands the driver what has been paid for, as soon as it exists.
+Checkpoint = Callable[[Work | PaidReply], None]
+
+
 @dataclass(frozen=True)
 class RunServices:
     """What every session of a run shares."""
 
     seed: int
     account: Account
-    checkpoint: Callable[[Work], None]
+    checkpoint: Checkpoint
     judges: Judges
     metrics: Mapping[str, Metric]
 
 
 def run_session(
-    task: PreparedTask, variant: Variant, runtime: Runtime | None, key: SessionKey, run: RunServices
+    task: PreparedTask,
+    variant: Variant,
+    runtime: Runtime | None,
+    key: SessionKey,
+    run: RunServices,
+    replies: Sequence[bytes] = (),
 ) -> SessionResult:
-    limits, problem = task.sandboxes.limits, task.problem
+    """`replies` are those that an earlier attempt at this session paid for."""
+    limits, problem, opened = task.sandboxes.limits, task.problem, time.time()
     reference = problem.key.reference if variant.needs_reference else None
-    with task.sandboxes.open(runtime=runtime) as sandbox:
+    with task.sandboxes.open(runtime=runtime, waiting=LONGEST_WAITING) as sandbox:
         start = task.verifier.observe(sandbox)
         budget = Budget(
             key, run.account, Clock(limits.timeout), limits.max_steps, limits.max_tokens
         )
-        briefing = Briefing(variant, run.seed, Trace(), reference, runtime)
+        replay = Replay(replies, run.checkpoint)
+        briefing = Briefing(variant, run.seed, Trace(), reference, runtime, replay)
         ending, seconds = _take_turns(task, briefing, sandbox, budget)
         submission = _collect(task.verifier, sandbox, start, ending)
+    if submission.wrecked and time.time() - opened > LONGEST_WAITING + limits.timeout:
+        raise InfrastructureError("its sandbox expired while the session was waiting")
     work = _work(briefing, budget, ending, seconds, submission)
     run.checkpoint(work)
     return grade_work(task, work, run)
@@ -196,6 +211,7 @@ def _row_fields(
     fields = {
         "task_hash": problem.content_hash,
         "failed_tests": verdict.failed_tests[:_STORED_FAILURES],
+        "second_grading": verdict.second_grading,
         "flags": flags,
         "metrics": dict(verdict.metrics),
         "seal": verdict.seal,

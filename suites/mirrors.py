@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 
 from fairtrial.credentials import without_credentials
-from fairtrial.errors import InputError, TaskError
+from fairtrial.errors import InputError, Outage, TaskError
 from fairtrial.hashing import digest
 
 if TYPE_CHECKING:
@@ -22,6 +22,10 @@ DEFAULT_URL = "https://github.com/{owner}/{name}.git"
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 # Set by git around its hooks, and would send every command to the user's own repository.
 REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+_HOST_DOWN = re.compile(
+    r"(?i)could not resolve|failed to connect|connection (refused|reset|timed out)|too slow"
+    r"|returned error: (429|5\d\d)|early EOF"
+)
 
 
 class Unreachable(TaskError):
@@ -97,7 +101,10 @@ class Mirrors:
             self._refreshed.add(url)
         except GitCommandError as error:
             cause = " ".join(error.stderr.strip().removeprefix("stderr: ").strip("'").split())
-            self._failures[url] = without_credentials(f"cannot reach {url}: {cause}")
+            message = without_credentials(f"cannot reach {url}: {cause}")
+            if _HOST_DOWN.search(cause):
+                raise Outage(message) from None
+            self._failures[url] = message
 
 
 def _git(folder: Path) -> "Git":

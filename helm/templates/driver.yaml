@@ -28,7 +28,8 @@ spec:
       {{- include "fairtrial.pod" . | nindent 6 }}
       automountServiceAccountToken: false
       restartPolicy: Never
-      terminationGracePeriodSeconds: 90
+      # After SIGTERM the driver waits for the paid sessions that are under way.
+      terminationGracePeriodSeconds: {{ .Values.run.drainSeconds }}
       affinity:
         # It shares a claim with the head, and most claims attach to one node at a time.
         podAffinity:

@@ -33,6 +33,10 @@ class NoRoom(FalseStart):
     """Not even the first prompt fitted, which may be true of this one task alone."""
 
 
+class Unserved(FalseStart):
+    """No session will be served until the user acts, as with a wrong key or no credit."""
+
+
 def run_fairly(briefing: Briefing, task: Task, sandbox: Sandbox, budget: Budget) -> Ending:
     """Runs an agent of any kind. Raises InfrastructureError unless its ending is its own."""
     try:
@@ -56,6 +60,8 @@ def run_fairly(briefing: Briefing, task: Task, sandbox: Sandbox, budget: Budget)
 def fair_stop(ending: Ending, model: str | None, served: int) -> str:
     """`model` is the one that the agent needs, and `served` counts the replies that it got."""
     stop, fault = ending.stop, ending.fault
+    if fault and fault.needs_the_user:
+        raise Unserved(str(fault))
     if fault and not fault.agents_own:
         early = served < CALLS_TO_PROVE and not fault.transient
         raise (FalseStart if early else InfrastructureError)(str(fault))

@@ -11,6 +11,7 @@ from fairtrial.runner.models.connecting import connect
 from fairtrial.runner.models.conversation import Model
 from fairtrial.runner.models.faults import Fault
 from fairtrial.runner.models.meter import Meter
+from fairtrial.runner.models.replay import Replay, ReplayingModel
 from fairtrial.runner.models.spec import ModelSpec
 from fairtrial.runner.sandbox.protocol import Sandbox
 from fairtrial.runner.store.rows import Artifacts, Row, SessionKey
@@ -46,6 +47,7 @@ class Briefing:
     # Only a variant that sets `needs_reference` is given the reference solution.
     reference: Reference | None = None
     runtime: Runtime | None = None
+    replay: Replay | None = None
 
 
 class Agent(ABC):
@@ -66,7 +68,11 @@ class Agent(ABC):
 
     def model(self, budget: Budget) -> Model:
         """The variant's model, metered against the budget, for a class that sets `needs_model`."""
-        return connect(self.briefing.variant.models[0], Meter(budget))
+        return self._connect(self.briefing.variant.models[0], Meter(budget))
+
+    def _connect(self, spec: ModelSpec, meter: Meter) -> Model:
+        live, replay = connect(spec, meter), self.briefing.replay
+        return ReplayingModel(live, spec, meter.budget, replay) if replay else live
 
 
 class Variant(Protocol):

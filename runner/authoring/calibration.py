@@ -102,7 +102,9 @@ def _judges(request: Request, model: str, calls: int, characters: int) -> Judges
         return confirmed_calls(request, model, calls, characters)
     require_reachable(model, request.options.models)
     return Judges(
-        request.options.models, RunAccount(None, None), request.options.limits.test_timeout
+        request.options.models,
+        RunAccount(request.options.spending),
+        request.options.limits.test_timeout,
     )
 
 

@@ -66,6 +66,8 @@ def main() -> None:
     # A scheduler's signal gets the same clean-up as Ctrl-C, which a background job would ignore.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    # A closed terminal ends nothing. Unlike SIG_IGN, a handler is not inherited by sandboxes.
+    signal.signal(signal.SIGHUP, lambda *_: None)
     # Imports make few cycles, yet searching for them is a fifth of a short command's time.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from typing import Self
 
@@ -12,7 +13,9 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from fairtrial.credentials import without_secrets
 from fairtrial.errors import InputError
+from fairtrial.runner.cli.terminal import warn
 from fairtrial.runner.driver.progress import Progress, Watcher
 from fairtrial.text import count, dollars, printable
 
@@ -38,7 +41,8 @@ class LiveView(Watcher):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._live.stop()
+        with suppress(OSError):
+            self._live.stop()
 
     def update(self, progress: Progress) -> None:
         if not self._progress.planned:
@@ -51,7 +55,11 @@ class LiveView(Watcher):
             self.say("; ".join(filter(None, self._lines())))
 
     def say(self, message: str) -> None:
-        self._console.print(Text(printable(message)), soft_wrap=True)
+        if self._console.file is sys.stderr and not self._live.is_started:
+            warn(message)
+            return
+        with suppress(OSError):
+            self._console.print(Text(printable(without_secrets(message))), soft_wrap=True)
 
     def show(self, plan: str) -> None:
         self.say(plan)
@@ -73,6 +81,7 @@ class LiveView(Watcher):
     def _lines(self) -> tuple[str, str]:
         now, done = self._progress, self._done
         activity = [
+            now.waiting_for and f"waiting for {now.waiting_for}",
             now.preparing and f"preparing {count(now.preparing, 'image')}",
             now.tokens and count(now.tokens, "token"),
             now.cost and dollars(now.cost),

@@ -1,8 +1,11 @@
 """Printing for commands: results to standard output, all else to standard error."""
 
+import errno
+import os
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
+from fairtrial.credentials import without_secrets
 from fairtrial.text import printable
 
 if TYPE_CHECKING:
@@ -10,11 +13,21 @@ if TYPE_CHECKING:
 
 
 def say(text: str = "") -> None:
-    print(printable(text), flush=True)
+    _print(text, sys.stdout)
 
 
 def warn(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    _print(text, sys.stderr)
+
+
+def _print(text: str, stream: TextIO) -> None:
+    try:
+        print(printable(without_secrets(text)), file=stream, flush=True)
+    except OSError as error:
+        # The reader or the terminal has gone, which is no reason to end a run or change its status.
+        if error.errno not in (errno.EPIPE, errno.EIO):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def watcher() -> "LiveView":

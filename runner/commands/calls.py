@@ -1,12 +1,11 @@
 """Model calls that are made outside a run, under the same cap and rate."""
 
-from fairtrial.errors import InputError, RunStopped
+from fairtrial.errors import InputError
 from fairtrial.runner.commands.plan import describe_calls
 from fairtrial.runner.commands.request import Request
 from fairtrial.runner.driver.account import RunAccount
 from fairtrial.runner.models.spec import has_price
 from fairtrial.runner.verifiers.judges import Judges, require_reachable
-from fairtrial.text import dollars
 
 
 def confirmed_calls(request: Request, model: str, calls: int, characters: int) -> Judges:
@@ -16,15 +15,5 @@ def confirmed_calls(request: Request, model: str, calls: int, characters: int) -
     if spending.max_cost is not None and not has_price(model, models):
         raise InputError(f'--max-cost: {model} has no price; give one in [prices."{model}"]')
     request.watcher.confirm(describe_calls({(model, characters): calls}, request), yes=spending.yes)
-    account = _CappedAccount(spending.requests_per_minute, spending.max_cost)
+    account = RunAccount(spending, say=request.watcher.say)
     return Judges(models, account, request.options.limits.test_timeout)
-
-
-class _CappedAccount(RunAccount):
-    """Outside a run, no driver is there to say why the calls have stopped."""
-
-    def admit(self) -> None:
-        try:
-            super().admit()
-        except RunStopped:
-            raise RunStopped(f"stopped by --max-cost, at {dollars(self.cost or 0)}") from None

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fairtrial.errors import InfrastructureError, InputError
-from fairtrial.runner.config.options import ModelOptions
+from fairtrial.errors import InfrastructureError, InputError, RunStopped
+from fairtrial.runner.config.options import ModelOptions, SpendingOptions
 from fairtrial.runner.driver.account import RunAccount
 from fairtrial.runner.models.budget import Budget, totals
 from fairtrial.runner.models.clock import Clock
@@ -17,6 +17,7 @@ from fairtrial.runner.models.usage import Usage
 from fairtrial.runner.store.rows import SessionKey
 
 _SECONDS = 120
+_LONGEST_WAIT = 10
 _SYSTEM = "Use the tool when you are asked to. Be brief."
 _REQUEST = "Look up the word `trial` with the tool, then tell me what it says."
 _RESULT = "a fair test"
@@ -48,10 +49,11 @@ def model_checks(name: str, options: ModelOptions) -> Iterator[Check]:
     check_settings(spec, spec.name)
     key = f"the key in {spec.key_variable}" if spec.key() else "no key of its own"
     yield Check("model", True, f"{spec.id} at {spec.server}, over the {spec.api} API, with {key}")
-    budget = Budget(SessionKey("", "", 0), RunAccount(None, None), Clock(_SECONDS))
+    account = RunAccount(SpendingOptions(max_wait=_LONGEST_WAIT))
+    budget = Budget(SessionKey("", "", 0), account, Clock(_SECONDS))
     try:
         yield from _two_steps(spec, budget)
-    except (InfrastructureError, Halt) as error:
+    except (InfrastructureError, Halt, RunStopped) as error:
         step = 1 + sum(usage.served for usage in budget.usages)
         yield Check(f"call {step}", False, str(error), essential=True)
     if budget.usages:

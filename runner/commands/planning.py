@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fairtrial import __version__
+from fairtrial.credentials import masked
 from fairtrial.errors import InputError
 from fairtrial.hashing import code_digest
 from fairtrial.images import official
@@ -112,7 +113,7 @@ def _planned_tasks(request: Request, problems: Sequence[Problem]) -> dict[str, P
 
 def _planned_variant(variant: Variant) -> PlannedVariant:
     return PlannedVariant(
-        definition=dict(variant.definition),
+        definition=masked(variant.definition),
         code=variant.code,
         servers=tuple(sorted({spec.server for spec in variant.models})),
         simulated=variant.simulated,

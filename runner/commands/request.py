@@ -1,5 +1,6 @@
 """What a command is asked to do: its options, and the plugins, tasks and sandbox that they name."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from fairtrial.credentials import MASK, remember, remember_in
 from fairtrial.errors import InputError, suggestion
 from fairtrial.images.dockerfile import ImageMap
 from fairtrial.images.recipes import Recipe, Recipes, load_recipes
@@ -47,6 +49,9 @@ class Request:
     # After a factorial design has run: the variants that confirm its profile.
     confirming: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        remember_in(self.options.values)
+
     @staticmethod
     def of(config: ConfigFile = None, watcher: Watcher | None = None, **given: Any) -> "Request":
         request = Request(load_options(config, given), watcher or Watcher())
@@ -70,6 +75,10 @@ class Request:
             return request
         stored = RunFolder(out).manifest
         options = load_options(config, given, stored.settings, stored.given)
+        for name in ("base_url", "install", "test_cmd"):
+            if MASK in (options.values[name] or ""):
+                option = name.replace("_", "-")
+                raise InputError(f"--{option} holds a secret, which is not stored; give it again")
         # Rows that are graded again must not lose the metrics that they have.
         metrics = dict.fromkeys([*stored.settings.get("metrics", ()), *options.variants.metrics])
         variants = replace(options.variants, metrics=tuple(metrics))
@@ -92,7 +101,11 @@ class Request:
 
     def resolve(self, names: Sequence[str]) -> Lineup:
         variants = replace(self.options.variants, variants=tuple(names))
-        return resolve_lineup(variants, self.options.models, self.plugin)
+        lineup = resolve_lineup(variants, self.options.models, self.plugin)
+        for spec in lineup.models:
+            remember(os.environ.get(spec.key_variable, ""))
+            remember_in(spec.headers)
+        return lineup
 
     @cached_property
     def factorial(self) -> dict[str, FactorialRow]:
@@ -155,6 +168,7 @@ class Request:
         given = self.options.environment
         listed = load_recipes(given.recipes) if given.recipes else []
         fields = {name: getattr(given, name) for name in ("install", "test_cmd", "image", "as_of")}
+        remember_in([recipe.model_dump() for recipe in listed])
         return Recipes(listed, Recipe(**fields))
 
     def backend_table(self, name: str) -> BaseModel:

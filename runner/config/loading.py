@@ -27,7 +27,7 @@ _ONE_OFF = {"out", "yes", "regrade", "retry_excluded", "same_server", "config", 
 _SCOPE = {
     *("split", "only", "limit", "max_cost", "requests_per_minute", "jobs", "ray", "cache_dir"),
     *("max_disk", "stop_early", "pilot", "gate", "gate_strict", "profile_out", "profile_model"),
-    *("sample", "baseline_from"),
+    *("sample", "baseline_from", "max_wait"),
 }
 
 
@@ -91,7 +91,7 @@ def stored_options(options: Options) -> dict[str, Any]:
     for name in ("suite", "repo_url"):
         if values[name] and Path(values[name].partition("{")[0] or values[name]).exists():
             values[name] = Path(values[name])
-    stored: dict[str, Any] = json.loads(masked(json.dumps(values, default=os.path.abspath)))
+    stored: dict[str, Any] = masked(json.loads(json.dumps(values, default=os.path.abspath)))
     return stored
 
 

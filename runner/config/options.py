@@ -105,6 +105,9 @@ class SpendingOptions:
     requests_per_minute: float | None = option(
         None, "Model calls a minute, over all workers.", least=0.01
     )
+    max_wait: float | None = option(
+        None, "How long to wait out an outage: 2h. One hour by default.", least=0, unit="TIME"
+    )
     yes: bool = option(False, "Spend without asking.")
 
 

@@ -24,6 +24,7 @@ from fairtrial.runner.executors.threads import ThreadExecutor
 from fairtrial.runner.store import folder
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.manifest import Spend
+from fairtrial.runner.store.under_way import UnderWay
 from fairtrial.runner.store.writer import RunWriter
 from fairtrial.text import count
 
@@ -100,10 +101,13 @@ def _resume(
 
 
 def _drive(plan: Plan, left: WorkLeft, writer: RunWriter, watcher: Watcher) -> str | None:
-    account = RunAccount(plan.spending.requests_per_minute, plan.spending.max_cost)
+    journal = UnderWay(writer.path) if plan.paid_models else None
+    account = RunAccount(plan.spending, journal, watcher.say)
     on_row = plan.early_stop.observe if plan.early_stop else lambda _: None
     recorder, inbox = Recorder(writer, account, watcher, left, on_row), Inbox()
     with ExitStack() as stack:
+        if journal:
+            stack.callback(journal.close)
         executor = _executor(plan, account, inbox)
         stack.callback(_close_quietly, executor, watcher)
         manifest = plan.manifest.model_copy(update={"sandbox": dict(executor.describe())})
@@ -119,7 +123,7 @@ def _executor(plan: Plan, account: RunAccount, inbox: Inbox) -> Executor:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 8192), hard))
-    limited = (plan.spending.max_cost, plan.spending.requests_per_minute) != (None, None)
+    limited = bool(plan.paid_models or plan.spending.requests_per_minute)
     per_task = 0 if plan.early_stop else len(plan.order) // len(plan.problems)
     setup = ExecutorSetup(plan.assignment, account, inbox.put, plan.run.jobs, limited, per_task)
     if not plan.run.ray:

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass
 
+from fairtrial.credentials import without_secrets
 from fairtrial.errors import InputError
 
 _log = logging.getLogger("fairtrial")
@@ -20,6 +21,7 @@ class Progress:
     preparing: int = 0
     tokens: int = 0
     cost: float | None = None
+    waiting_for: str | None = None
 
 
 class Watcher:
@@ -30,10 +32,10 @@ class Watcher:
 
     def say(self, message: str) -> None:
         """A warning or a remark, which may quote untrusted text."""
-        _log.warning("%s", message)
+        _log.warning("%s", without_secrets(message))
 
     def show(self, plan: str) -> None:
-        _log.info("%s", plan)
+        _log.info("%s", without_secrets(plan))
 
     def ask_consent(self) -> None:
         """Raises InputError unless the user agrees to the plan that was just shown."""

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import get_args
 
-from fairtrial.errors import TaskError
+from fairtrial.errors import Outage, TaskError
 from fairtrial.runner.driver.account import RunAccount
 from fairtrial.runner.driver.progress import Progress, Watcher
 from fairtrial.runner.driver.work_left import WorkLeft
+from fairtrial.runner.models.replay import PaidReply
 from fairtrial.runner.session import SessionResult, Work
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.manifest import Spend, TaskRecord
@@ -41,7 +42,8 @@ class Recorder:
         ]
         for each in spent:
             if isinstance(each, Spend) or not each.copied_from:
-                account.carry_over(each.tokens, each.cost)
+                account.spending.carry_over(each.tokens, each.cost)
+        account.spending.grading = self.ungraded
         self._resumed, self._planned = len(left.kept), len(left.kept) + len(left.sessions)
         self._outcomes = Counter(row.outcome for row in left.kept)
         self._worked_on = {row.task for row in left.kept if row.scope != "task"}
@@ -51,13 +53,33 @@ class Recorder:
         self._rows: list[Row] = []
         self._tasks: list[TaskRecord] = []
         self._lost: list[Spend] = []
+        self._with_replies: set[SessionKey] = set()
         # An outage's exclusions wait here, by variant, until a success shows that it has passed.
         # If the run stops instead, they are given a stage that makes a resume run them again.
         self._held: dict[str, list[Callable[..., Row]]] = defaultdict(list)
         self._last_outage: dict[str, str] = {}
         self._streaks: Counter[str] = Counter()
-        self._succeeded: set[str] = set()
+        self._succeeded = {""} if self._worked_on else set()
+        self._succeeded |= {row.variant for row in left.kept if row.has_work}
         self._warned: set[str] = set()
+        self._failed_before = {row.key for row in left.redone if row.outcome == "excluded"}
+        # Why tasks were left to a later run, while this one went on.
+        self._unfinished: str | None = None
+
+    def halt(self, reason: str) -> None:
+        self.halted = self.halted or reason
+
+    def paid_reply(self, reply: PaidReply) -> None:
+        self._writer.add_reply(reply.session, reply.line)
+        self._with_replies.add(reply.session)
+
+    def replies(self, key: SessionKey) -> tuple[bytes, ...]:
+        self._with_replies.add(key)
+        return self.folder.replies(key)
+
+    def drop_replies(self, key: SessionKey) -> None:
+        self._writer.drop_replies(key)
+        self._with_replies.discard(key)
 
     def prepared(self, result: PrepareResult) -> None:
         record, earlier = result.record, self.folder.tasks.get(result.record.task)
@@ -105,29 +127,35 @@ class Recorder:
         group = self.folder.manifest.tasks[key.task].group
         return bool(group and group.judges)
 
-    def _settle(self, key: SessionKey, shown: Attempt | None, judging: bool = False) -> None:
+    def _settle(
+        self, key: SessionKey, shown: Attempt | None, judging: bool = False, in_flight: bool = False
+    ) -> None:
         """What no row shows, such as a judge's calls, is still the run's spending."""
-        spend = self._account.settle(key, finished=shown is not None)
+        spend = self._account.settle(key, in_flight=in_flight)
+        if not (spend.tokens or spend.cost or in_flight or (shown and shown.tokens)):
+            return
         if shown:
-            cost = (spend.cost or 0.0) - (shown.cost or 0.0)
-            beside = {"tokens": max(0, spend.tokens - (shown.tokens or 0))}
-            spend = spend.model_copy(update=beside | {"cost": cost if cost > 1e-9 else None})
+            cost = round((spend.cost or 0.0) - (shown.cost or 0.0), 9) or None
+            tokens = spend.tokens - (shown.tokens or 0)
+            spend = spend.model_copy(update={"tokens": tokens, "cost": cost})
         self._lost.append(spend.model_copy(update={"judging": judging and spend.tokens > 0}))
 
-    def lose_attempt(self, key: SessionKey) -> None:
-        self._settle(key, shown=None)
+    def lose_attempt(self, key: SessionKey, *, in_flight: bool) -> None:
+        self._settle(key, shown=None, in_flight=in_flight)
 
     def false_start(self, key: SessionKey, error: Exception) -> None:
         """The session gets no row, so the same command runs it once the cause is mended."""
         log = self.folder.path / self._writer.save_log(" ".join(map(str, key)), _log_of(error))
-        cause = f"{key.variant} failed its first session, on {key.task}: {error}. See {log}"
-        self.halted = self.halted or cause
+        self.halt(f"{key.variant} failed its first session, on {key.task}: {error}. See {log}")
 
     def exclude_task(self, problem: Problem, keys: Iterable[SessionKey], error: Exception) -> None:
         log = self._writer.save_log(problem.task.id, _log_of(error))
         rows = [self._exclusion(problem, key, error, "prepare", log, "task") for key in keys]
         if isinstance(error, TaskError):
             self._watcher.say(f"excluded {problem.task.id}: {error}")
+        if isinstance(error, Outage):
+            self._unfinished = self._unfinished or f"{problem.task.id}: {error}"
+            rows = [partial(build, stage=OUTAGE) for build in rows]
         self._exclude("", rows, error)
 
     def exclude_session(self, problem: Problem, key: SessionKey, error: Exception) -> None:
@@ -137,9 +165,13 @@ class Recorder:
         self._exclude(key.variant, [row], error)
 
     def finish(self) -> None:
-        """A variant that never once worked has an outage, however few sessions it has."""
-        for group in self._held.keys() - self._succeeded:
-            self.halted = self.halted or self._last_outage[group]
+        """Errors that no success followed may be an outage, unless an earlier run met them too."""
+        if self._unfinished:
+            self.halt(self._unfinished)
+        for group, held in self._held.items():
+            repeated = all(build().key in self._failed_before for build in held)
+            if not (repeated and group in self._succeeded):
+                self.halt(self._last_outage[group])
         for build in (each for held in self._held.values() for each in held):
             self._rows.append(build(stage=OUTAGE) if self.halted else build())
         self.flush()
@@ -148,19 +180,21 @@ class Recorder:
         rows, tasks, lost, attempts = self._rows, self._tasks, self._lost, self._attempts
         self._rows, self._tasks, self._lost, self._attempts = [], [], [], {}
         self._writer.add_tasks(tasks)
-        self._writer.add_lost(lost)
+        # A crash between these writes must overstate the spending, and never understate it.
+        self._writer.add_lost(spend for spend in lost if spend.tokens >= 0)
         self._writer.add_ungraded(attempts.values())
         self._writer.add_rows(rows)
+        self._writer.add_lost(spend for spend in lost if spend.tokens < 0)
+        self._account.recorded(SessionKey(each.task, each.variant, each.trial) for each in lost)
+        for key in self._with_replies.intersection([*attempts, *(row.key for row in rows)]):
+            self.drop_replies(key)
         for row in rows:
             self._outcomes[row.outcome] += 1
             self._on_row(row)
 
-    def save_spending(self) -> None:
-        self._writer.save_under_way(self._account.unsettled())
-
     def progress(self, running: int, preparing: int) -> Progress:
         passed, failed, excluded = map(self._outcomes.__getitem__, get_args(Outcome))
-        spent = (self._account.tokens, self._account.cost)
+        spent = (self._account.spending.tokens, self._account.spending.cost)
         return Progress(
             self._planned, passed, failed, excluded, self._resumed, running, preparing, *spent
         )
@@ -181,8 +215,8 @@ class Recorder:
         self._held[group] += rows
         self._last_outage[group] = str(error)
         self._streaks[group] += 1
-        if self._streaks[group] >= STREAK and not self.halted:
-            self.halted = f"{STREAK} infrastructure errors in a row; the last: {error}"
+        if self._streaks[group] >= STREAK:
+            self.halt(f"{STREAK} infrastructure errors in a row; the last: {error}")
 
     def _success(self, group: str) -> None:
         self._succeeded.add(group)

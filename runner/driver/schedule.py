@@ -50,8 +50,8 @@ class Schedule:
         self.left -= len(keys)
         return keys
 
-    def session_again(self, key: SessionKey) -> None:
-        self._again.append(key)
+    def session_again(self, key: SessionKey, *, first: bool = False) -> None:
+        (self._again.appendleft if first else self._again.append)(key)
         self.left += 1
 
     def next_session(self, lead: int | None = None) -> SessionKey | None:

@@ -32,8 +32,8 @@ def work_left(plan: Plan, earlier: RunFolder | None, changes: Changes) -> WorkLe
     def is_redone(row: Row) -> bool:
         if row.task in changes.mended or (row.task in changes.regraded and is_stored(row)):
             return row.key in planned or is_stored(row)
-        # Work that an outage kept from being graded costs nothing to try again.
-        again = plan.run.retry_excluded or row.stage in (OUTAGE, "grade")
+        # Preparing a task and grading stored work cost nothing to try again.
+        again = plan.run.retry_excluded or row.stage in (OUTAGE, "prepare", "grade")
         return row.outcome == "excluded" and row.key in planned and again
 
     redone, kept = list[Row](), list[Row]()

@@ -1,24 +1,29 @@
 """What the driver knows of an executor."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Protocol
 
+from fairtrial.errors import InfrastructureError
 from fairtrial.runner.models.budget import Account
-from fairtrial.runner.session import Work
+from fairtrial.runner.session import Checkpoint
 from fairtrial.runner.worker.jobs import Assignment, Job, JobResult
+
+
+class NodeLost(InfrastructureError):
+    """A job's worker is gone, and the calls that it had in flight may have been billed."""
 
 
 @dataclass(frozen=True)
 class ExecutorSetup:
     assignment: Assignment
     account: Account
-    # Is given each agent's work before it is graded, and always before that job's result.
-    checkpoint: Callable[[Work], None]
+    # Is given each paid reply and each agent's work, always before that job's result.
+    checkpoint: Checkpoint
     # The user's `--jobs`.
     jobs: int | None = None
-    # Whether each model call must wait for the account, because the run has a cap or a rate.
+    # Whether each model call must wait for the account, because it is paid for or paced.
     limited: bool = False
     # How many sessions of one task follow each other in the run's order.
     sessions_per_task: int = 1
@@ -27,7 +32,7 @@ class ExecutorSetup:
 class Executor(Protocol):
     """Jobs in, results out.
 
-    A future may hold TaskError, RunStopped, or InfrastructureError, as it does for a lost node.
+    A future may hold TaskError, RunStopped, or an InfrastructureError such as NodeLost.
     """
 
     @property

@@ -1,5 +1,6 @@
 """What a session may spend, and what it has spent."""
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -9,11 +10,31 @@ from fairtrial.runner.models.usage import Usage
 from fairtrial.runner.store.rows import SessionKey
 
 
+@dataclass(frozen=True)
+class CallRequest:
+    """One attempt at a model call, as it is put to the run's account."""
+
+    session: SessionKey
+    server: str = ""
+    # The prompt's estimated size and price, and the most dollars that the call can cost.
+    prompt: Usage = field(default_factory=lambda: Usage(0, 0))
+    most: float = 0.0
+    # For a repeated attempt: the last fault, and the seconds since the first attempt began.
+    fault: str = ""
+    unreachable: bool = False
+    failing_for: float = 0.0
+    must_wait: float = 0.0
+    id: int = field(default_factory=lambda: secrets.randbits(64))
+
+
 class Account(Protocol):
     """The run's rate limit and spending, shared by every session on every node."""
 
-    def admit(self) -> None:
+    def admit(self, request: CallRequest) -> None:
         """Wait for a turn to call a model. Raises RunStopped."""
+
+    def release(self, request: CallRequest, status: int) -> None:
+        """The attempt has ended with this HTTP status, or with 0 if no answer came."""
 
     def charge(self, session: SessionKey, usage: Usage) -> None: ...
 
@@ -40,9 +61,13 @@ class Budget:
         return self.clock.timeout - self.clock.elapsed
 
     def charge(self, usage: Usage) -> None:
+        self.count(usage)
+        self.account.charge(self.session, usage)
+
+    def count(self, usage: Usage) -> None:
+        """Adds a call to the session without charging the run, which has paid for it before."""
         self.usages.append(usage)
         self.tokens += usage.tokens
-        self.account.charge(self.session, usage)
 
 
 def totals(usages: Sequence[Usage]) -> dict[str, Any]:

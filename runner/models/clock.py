@@ -1,37 +1,52 @@
-"""The agent's own time, which leaves out what fairtrial spends waiting."""
+"""The agent's own time, which leaves out fairtrial's waiting and a suspended machine."""
 
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fairtrial.errors import InfrastructureError
+from fairtrial.awake import awake_time
 
-STARVED = "it waited too long on the rate limit or the provider; lower --jobs"
+# How long a session's sandbox is kept for it beyond its time limit, in seconds.
+LONGEST_WAITING = 6 * 3600.0
 
 
 class Clock:
+    """Safe to share among threads, since an outside agent can have several calls waiting."""
+
     def __init__(self, timeout: float) -> None:
-        self.timeout, self.waited = timeout, 0.0
-        self._started, self._waited_until = time.monotonic(), 0.0
-        self._lock = threading.Lock()
+        self.timeout = timeout
+        self._elapsed, self._read_at, self._stops = 0.0, awake_time(), 0
+        self._lock = threading.RLock()
 
     @property
     def elapsed(self) -> float:
-        return time.monotonic() - self._started - self.waited
+        with self._lock:
+            self._catch_up()
+            return self._elapsed
 
-    def give_back(self, seconds: float) -> None:
-        """For fairtrial's own work, which is no sign of an outage however long it takes."""
-        self._started += seconds
+    def advance(self, seconds: float) -> None:
+        with self._lock:
+            self._elapsed += seconds
+
+    def rewind(self, to: float) -> None:
+        """Gives back the time since an earlier reading."""
+        with self._lock:
+            self._elapsed = min(self.elapsed, to)
 
     @contextmanager
     def stopped(self) -> Iterator[None]:
-        began = time.monotonic()
-        yield
-        # Calls that wait at the same time must not be credited the same seconds twice.
+        self._count_stop(1)
+        try:
+            yield
+        finally:
+            self._count_stop(-1)
+
+    def _count_stop(self, change: int) -> None:
         with self._lock:
-            now = time.monotonic()
-            self.waited += now - max(began, self._waited_until)
-            self._waited_until = now
-        if self.waited > self.timeout:
-            raise InfrastructureError(STARVED)
+            self._catch_up()
+            self._stops += change
+
+    def _catch_up(self) -> None:
+        now = awake_time()
+        self._elapsed += 0.0 if self._stops else now - self._read_at
+        self._read_at = now

@@ -1,12 +1,12 @@
 """Opens a real model. The library is imported only now, because that takes a while."""
 
 import threading
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
 from fairtrial.errors import InputError
+from fairtrial.runner.models.budget import Budget
 from fairtrial.runner.models.conversation import Message, Model
 from fairtrial.runner.models.meter import Meter
 from fairtrial.runner.models.spec import ModelSpec
@@ -18,13 +18,18 @@ _lock = threading.Lock()
 
 
 def connect(spec: ModelSpec, meter: Meter) -> Model:
-    started = time.monotonic()
-    with _lock:
+    with meter.budget.clock.stopped(), _lock:
         from fairtrial.runner.models.remote import RemoteModel
 
-        model = RemoteModel(spec, meter)
-    meter.budget.clock.give_back(time.monotonic() - started)
-    return model
+        return RemoteModel(spec, meter)
+
+
+def probe(spec: ModelSpec, budget: Budget) -> bool:
+    """Whether the server answers a trivial request."""
+    with _lock:
+        from fairtrial.runner.models.remote import answers_trivial_request
+
+    return answers_trivial_request(spec, budget)
 
 
 def preload(specs: Iterable[ModelSpec]) -> None:

@@ -82,6 +82,15 @@ class Fault(InfrastructureError):
         self.status, self.body, self.headers = status, body, dict(headers or {})
         # Once an outside agent has seen part of the answer, only that agent can try again.
         self.delivered = False
+        self.connected = True
+        # It keeps meeting this request, although the server answers a trivial one.
+        self.isolated = False
+
+    @classmethod
+    def unreachable(cls, cause: str) -> "Fault":
+        fault = cls(0, f"no connection: {cause}")
+        fault.connected = False
+        return fault
 
     @classmethod
     def reported(cls, error: object) -> "Fault":
@@ -130,6 +139,16 @@ class Fault(InfrastructureError):
     @property
     def fatal(self) -> bool:
         return self.kind is FaultKind.FATAL
+
+    @property
+    def needs_the_user(self) -> bool:
+        """A bare 404 can be about one request, such as one for an API that the server lacks."""
+        about_the_model = self.status != 404 or bool(_WRONG_SETUP.search(self.body))
+        return self.fatal and about_the_model and not self.isolated
+
+    @property
+    def summary(self) -> str:
+        return " ".join(str(self).split())[:200]
 
     @property
     def agents_own(self) -> bool:

@@ -1,7 +1,6 @@
 """One attempt at a model call over HTTP, within the limits of size and time."""
 
 import json
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from functools import cache
 
 import httpx2
 
+from fairtrial.awake import awake_time
 from fairtrial.runner.models.faults import Fault
 from fairtrial.runner.models.pool import Pool
 from fairtrial.runner.models.wire.format import Json
@@ -40,7 +40,7 @@ class HttpCall:
     request_bytes: int = 0
     # Whether the server has taken the request on, and so may bill for it.
     accepted: bool = False
-    _started: float = field(default_factory=time.monotonic)
+    _started: float = field(default_factory=awake_time)
 
     @contextmanager
     def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Iterator[httpx2.Response]:
@@ -58,7 +58,7 @@ class HttpCall:
                 raise Fault(0, f"no answer in {self.silence:.0f} s") from None
             except httpx2.HTTPError as error:
                 cause = self.masked(str(error).encode()).decode() or type(error).__name__
-                raise Fault(0, f"no connection: {cause}") from None
+                raise Fault.unreachable(cause) from None
             with closing(response):
                 if not response.is_success:
                     raise Fault(response.status_code, self._error_text(response), response.headers)
@@ -95,7 +95,7 @@ class HttpCall:
                 if (size := size + len(chunk)) > limit:
                     raise Fault(422, f"the reply is over {limit // 2**20} MiB")
                 yield chunk
-                if time.monotonic() > self._started + self.longest:
+                if awake_time() > self._started + self.longest:
                     raise Fault(0, "the reply did not end in time")
         except httpx2.HTTPError as error:
             raise Fault(0, f"the reply was cut off ({type(error).__name__})") from None

@@ -5,18 +5,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fairtrial.runner.models.billing import charge_lost_call, charge_reply
+from fairtrial.runner.models.budget import Budget
+from fairtrial.runner.models.clock import Clock
 from fairtrial.runner.models.conversation import Call, Halt, Message, Tools, estimated_prompt
 from fairtrial.runner.models.faults import Fault
 from fairtrial.runner.models.http_call import HttpCall
 from fairtrial.runner.models.library.client import Answer, LibraryClient
 from fairtrial.runner.models.library.history import raw_reply
-from fairtrial.runner.models.meter import Meter
+from fairtrial.runner.models.meter import Meter, Target
 from fairtrial.runner.models.pool import Pool
 from fairtrial.runner.models.spec import ModelSpec
 from fairtrial.runner.models.wire import FORMATS
 from fairtrial.runner.models.wire.reader import ReplyReader
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_PROBE_SECONDS = 60.0
 _clients: Pool[LibraryClient] = Pool()
 
 
@@ -36,7 +39,7 @@ class RemoteModel:
 
         def attempt(seconds: float) -> Answer:
             reader = ReplyReader(FORMATS[spec.api]) if spec.api in FORMATS else None
-            call = HttpCall(self._key, seconds, meter.budget.seconds_left, reader)
+            call = HttpCall(self._key, seconds, meter.budget.seconds_left + seconds, reader)
             try:
                 with _clients.lent(self._kind, self._new_client) as client:
                     answer = client.ask(call, system, messages, tools)
@@ -47,7 +50,8 @@ class RemoteModel:
             return answer
 
         try:
-            answer = meter.call(attempt, estimated_prompt(system, messages, tools))
+            target = Target(spec, lambda: answers_trivial_request(spec, meter.budget))
+            answer = meter.call(attempt, estimated_prompt(system, messages, tools), target)
         except Fault as fault:
             if fault.agents_own:
                 raise Halt(fault.kind.value, str(fault)) from None
@@ -70,3 +74,14 @@ class RemoteModel:
                 call if _TOOL_NAME.fullmatch(call.name) else replace(call, name="unknown")
             )
         return tuple(mended)
+
+
+def answers_trivial_request(spec: ModelSpec, session: Budget) -> bool:
+    """The run pays for this call, and the session's row does not show it."""
+    clock = Clock(min(_PROBE_SECONDS, session.timeout))
+    meter = Meter(Budget(session.session, session.account, clock), retries=False)
+    try:
+        RemoteModel(spec, meter).reply("Be brief.", [Message("user", "Say ok.")], ())
+    except (Fault, Halt):
+        return False
+    return True

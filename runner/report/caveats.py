@@ -48,6 +48,12 @@ def caveats(
     if flagged := [variant.name for variant in report.variants if variant.flags]:
         yield f"The audit flagged sessions of {listed(flagged)}."
     yield from _seals(report, results)
+    if regraded := [each for each in results.column("second_grading") if each]:
+        yield (
+            "Graded again after a timeout, a crash or a flaky test: "
+            f"{count(len(regraded), 'failure')}, "
+            f"of which {regraded.count('changed'):,} then passed."
+        )
     yield from _test_ids(results)
     yield from case_caveats(results)
     yield from _tables(results)

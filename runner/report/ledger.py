@@ -50,7 +50,7 @@ def totals(arrays: Arrays) -> Totals:
 
 def _cost(spends: list[Spend]) -> float | None:
     costs = [spend.cost for spend in spends if spend.cost is not None]
-    return sum(costs) if costs else None
+    return round(sum(costs), 9) if costs else None
 
 
 def _known_sum(arrays: Arrays, column: str) -> float | None:

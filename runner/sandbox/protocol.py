@@ -106,6 +106,9 @@ class Sandbox(Protocol):
     def kill_all(self) -> None:
         """End every process that commands have left running."""
 
+    def interrupt(self, reason: str) -> None:
+        """From another thread: end all that runs, and have the next call raise SandboxWrecked."""
+
     def close(self) -> None: ...
 
 

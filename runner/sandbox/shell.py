@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 
+from fairtrial.awake import awake_time
 from fairtrial.errors import InfrastructureError
 from fairtrial.images.environment import PRIVATE_DIR
 from fairtrial.runner.sandbox.protocol import (
@@ -112,7 +113,6 @@ class ShellSandbox(FilesByCommands, ABC):
         self._request("sweep", "", 1, b"", 0)
 
     def interrupt(self, reason: str) -> None:
-        """From another thread: end all that runs, and have the next call raise SandboxWrecked."""
         self._interrupted = reason
         self._shell.close()
 
@@ -139,11 +139,11 @@ class ShellSandbox(FilesByCommands, ABC):
         header = b"%s %s %d %d %d\n" % (verb.encode(), nonce, timeout, cap, len(stdin))
         self._shell.send(header + command.encode(errors="replace") + b"\0" + stdin + nonce + b"\n")
 
-        started = time.monotonic()
+        started, deadline = time.monotonic(), awake_time() + timeout + GRACE_SECONDS
         reply, searched = bytearray(), 0
         while not (match := _ending(reply, searched, nonce)):
             searched = max(0, len(reply) - 100)
-            left = started + timeout + GRACE_SECONDS - time.monotonic()
+            left = deadline - awake_time()
             if left <= 0 or len(reply) > cap + MAX_OUTPUT:
                 raise TimeoutError
             if not (chunk := self._shell.receive(left)):

@@ -44,6 +44,9 @@ class SandboxView(Sandbox):
     def kill_all(self) -> None:
         self.inner.kill_all()
 
+    def interrupt(self, reason: str) -> None:
+        self.inner.interrupt(reason)
+
     def close(self) -> None:
         self.inner.close()
 

@@ -28,6 +28,7 @@ PATCH = "patch.diff"
 TRACE = "trace.jsonl"
 TEST_LOG = "test.log"
 COLLECTED = "collected.bin"
+REPLIES = "replies.jsonl"
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -113,6 +114,10 @@ class RunFolder:
 
     def collected(self, key: SessionKey) -> bytes:
         return self._artifact(key, COLLECTED)
+
+    def replies(self, key: SessionKey) -> tuple[bytes, ...]:
+        """What an unfinished session's model has said so far."""
+        return tuple(self._artifact(key, REPLIES).splitlines())
 
     def artifacts(self, key: SessionKey) -> Artifacts:
         return Artifacts(self.patch(key), self.trace(key), self._artifact(key, TEST_LOG))

@@ -76,7 +76,10 @@ class TaskRecord(Frozen):
 
 
 class Spend(Frozen):
-    """Usage that no current row accounts for: a lost, retried or interrupted attempt, or judges."""
+    """Usage that no current row accounts for: a lost, retried or interrupted attempt, or judges.
+
+    It is negative where a later attempt took over what an earlier one had paid for.
+    """
 
     task: str
     variant: str
@@ -85,3 +88,5 @@ class Spend(Frozen):
     cost: float | None = None
     # It paid for the judges of a session that was graded, so nothing was lost.
     judging: bool = False
+    # It was spent after the agent's work had been stored, so that work does not show it.
+    late: bool = False

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fairtrial.credentials import is_secret_name, server_name
+from fairtrial.credentials import is_secret_name, masked, server_name
 from fairtrial.hashing import digest
 
 # The commands of the three presets of format 1. A preset's command now counts as code.
@@ -21,7 +21,7 @@ def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     variants = manifest.get("variants", {})
     return {name: value for name, value in manifest.items() if name != "grader"} | {
         "format": 2,
-        "settings": settings | {"variants": list(variants)},
+        "settings": masked(settings) | {"variants": list(variants)},
         "tasks": {name: task | {"grader": manifest.get("grader")} for name, task in tasks.items()},
         "variants": {name: _variant(name, each, settings) for name, each in variants.items()},
     }
@@ -42,7 +42,7 @@ def _variant(name: str, variant: dict[str, Any], settings: dict[str, Any]) -> di
     )
     known = settings.get("base_url") and on_main_model and not simulated
     return variant | {
-        "definition": definition,
+        "definition": masked(definition),
         "servers": [server_name(settings["base_url"])] if known else None,
         "has_reference": simulated or definition.get("kind") == "gold" or name == "gold",
     }

@@ -76,6 +76,8 @@ class Row(Frozen):
     failed_tests: tuple[str, ...] = ()
     # For a Harbor task: work, system, shared or separate.
     seal: str | None = None
+    # What became of a failure that was graded again, after a timeout, a crash or a flaky test.
+    second_grading: Literal["same", "changed"] | None = None
     # Remarks that do not affect the verdict, such as that a patch needed fuzz to apply.
     notes: tuple[str, ...] = ()
     # The part of the completions that was reasoning, where the provider says.

@@ -3,22 +3,24 @@
 import fcntl
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
+from fairtrial.credentials import without_secrets
 from fairtrial.errors import InfrastructureError, InputError
 from fairtrial.files import write_atomically
 from fairtrial.runner.store import folder
 from fairtrial.runner.store.manifest import Manifest, Spend, TaskRecord
 from fairtrial.runner.store.rows import Artifacts, Attempt, Row, SessionKey, Ungraded
+from fairtrial.runner.store.under_way import forget_under_way, left_under_way
 
 _LOCK = ".lock"
-# What running sessions have spent so far, so that it is still counted if the driver is killed.
-_UNDER_WAY = "under-way.json"
+_ADDED_LINE = re.compile(rb"^\+.*", re.MULTILINE)
 _JOURNALS = (folder.ROWS, folder.UNGRADED, folder.TASKS, folder.SPEND)
 
 
@@ -53,16 +55,19 @@ class RunWriter:
                     if sum(sizes) < journal.stat().st_size:
                         os.truncate(journal, sum(sizes))
                     self._row_count += len(sizes) if name == folder.ROWS else 0
-            if (under_way := self.path / _UNDER_WAY).exists():
-                spends = TypeAdapter(list[Spend]).validate_json(under_way.read_bytes())
+            if spends := left_under_way(self.path):
                 run = folder.RunFolder(self.path)
-                done = {*run.ungraded, *(row.key for row in run.rows if row.has_work)}
-                self.add_lost([s for s in spends if (s.task, s.variant, s.trial) not in done])
-                under_way.unlink()
+                graded = {row.key for row in run.rows if row.has_work}
+                for spend in spends:
+                    key = SessionKey(spend.task, spend.variant, spend.trial)
+                    if key not in graded and (spend.late or key not in run.ungraded):
+                        self.add_lost([spend])
+            forget_under_way(self.path)
 
     def save_manifest(self, manifest: Manifest) -> None:
         with self._writing():
-            write_atomically(self.path / folder.MANIFEST, manifest.model_dump_json().encode())
+            text = without_secrets(manifest.model_dump_json())
+            write_atomically(self.path / folder.MANIFEST, text.encode())
 
     def save_work(self, key: SessionKey, work: Artifacts, collected: bytes = b"") -> None:
         trace = "".join(json.dumps(event, default=repr) + "\n" for event in work.trace).encode()
@@ -81,7 +86,7 @@ class RunWriter:
         with self._writing():
             for name, data in files.items():
                 if data:
-                    write_atomically(home / name, data)
+                    write_atomically(home / name, _without_secrets_in(name, data))
                 else:
                     (home / name).unlink(missing_ok=True)
 
@@ -89,16 +94,20 @@ class RunWriter:
         """Returns its path within the run."""
         path = Path("logs", f"{folder.folder_name(name)}.log")
         with self._writing():
-            write_atomically(self.path / path, log)
+            write_atomically(self.path / path, without_secrets(log))
         return str(path)
 
-    def save_under_way(self, spends: Sequence[Spend]) -> None:
+    def add_reply(self, key: SessionKey, line: bytes) -> None:
+        """Not synced, since a reply that is lost is only paid for again."""
+        path = self.path / folder.session_dir(key) / folder.REPLIES
         with self._writing():
-            if spends:
-                data = TypeAdapter(Sequence[Spend]).dump_json(spends)
-                write_atomically(self.path / _UNDER_WAY, data)
-            else:
-                (self.path / _UNDER_WAY).unlink(missing_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("ab") as replies:
+                replies.write(without_secrets(line))
+
+    def drop_replies(self, key: SessionKey) -> None:
+        with self._writing():
+            (self.path / folder.session_dir(key) / folder.REPLIES).unlink(missing_ok=True)
 
     def add_rows(self, rows: Sequence[Row]) -> None:
         self._append(folder.ROWS, rows)
@@ -124,7 +133,7 @@ class RunWriter:
         self._saving.clear()
         if lines := "".join(_line(record) for record in records):
             with self._writing(), (self.path / name).open("ab") as journal:
-                journal.write(lines.encode())
+                journal.write(without_secrets(lines.encode()))
                 journal.flush()
                 os.fsync(journal.fileno())
 
@@ -135,6 +144,13 @@ class RunWriter:
         except OSError as error:
             message = f"cannot write to {self.path}: {error.strerror}; the same command resumes"
             raise InfrastructureError(message) from None
+
+
+def _without_secrets_in(name: str, data: bytes) -> bytes:
+    """A patch must still apply, and a verifier's own encoding may hold lengths."""
+    if name == folder.PATCH and without_secrets(data) != data:
+        return _ADDED_LINE.sub(lambda line: without_secrets(line[0]), data)
+    return without_secrets(data, same_length=name == folder.COLLECTED)
 
 
 def _line(record: BaseModel) -> str:

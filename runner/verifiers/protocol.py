@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from fairtrial.errors import TaskError
 from fairtrial.hashing import class_digest
@@ -31,6 +32,8 @@ class Verdict:
     check_broke: bool = False
     # On a task that was not screened, grading found that the reference fails too.
     reference_failed: bool = False
+    # Whether the verdict stayed the `same` or `changed`, if the work had to be graded again.
+    second_grading: Literal["same", "changed"] | None = None
     pass_mark: float = 1.0
     # Further numbers to record with the session.
     metrics: Mapping[str, float] = field(default_factory=dict)

@@ -27,6 +27,10 @@ class Assignment:
 class PrepareJob:
     problem: Problem
 
+    @property
+    def subject(self) -> str:
+        return self.problem.task.id
+
 
 @dataclass(frozen=True)
 class SessionJob:
@@ -36,6 +40,12 @@ class SessionJob:
     key: SessionKey
     # If this is given, it is graded and no agent runs.
     work: Work | None = None
+    # The replies that an earlier attempt paid for.
+    replies: tuple[bytes, ...] = ()
+
+    @property
+    def subject(self) -> SessionKey:
+        return self.key
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from fairtrial.runner.verifiers.protocol import GradingCache, Screening, Verdict
 from fairtrial.runner.workspace.seal import verify_seal
 from fairtrial.suites.mirrors import Mirrors
 from fairtrial.suites.task import Problem, Reference
-from fairtrial.threads import Once
+from fairtrial.threads import Once, in_background
 
 # Failures at these stages may come from packages that are newer than the task.
 _MAY_BE_DRIFT = ("install", "reference", "noop")
@@ -103,9 +103,15 @@ class Preparer:
 
     def screening(self, task: PreparedTask) -> Screening:
         """The seal is checked in every run, although the screen's result may come from a cache."""
+        return self._screenings.get(task.verifier, lambda: self._screen(task))
+
+    def _screen(self, task: PreparedTask) -> Screening:
         image_id = task.sandboxes.environment.image_id
-        self._sealed.get(image_id, lambda: self._verify_seal(task))
-        return self._screenings.get(task.verifier, task.verifier.screen)
+        sealed = in_background(lambda: self._sealed.get(image_id, lambda: self._verify_seal(task)))
+        try:
+            return task.verifier.screen()
+        finally:
+            sealed.result()
 
     def _build(self, problem: Problem, recipe: Recipe) -> PreparedTask:
         verifier_class = self._setup.verifiers[problem.key.verifier]

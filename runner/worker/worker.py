@@ -1,7 +1,6 @@
 """Does jobs, the same way in the driver's process and in a Ray actor."""
 
 import platform
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ from fairtrial.runner.agents.protocol import Variant
 from fairtrial.runner.models.budget import Account
 from fairtrial.runner.models.connecting import preload
 from fairtrial.runner.session import (
+    Checkpoint,
     PreparedTask,
     RunServices,
     SessionResult,
@@ -30,9 +30,7 @@ _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 class Worker:
-    def __init__(
-        self, assignment: Assignment, account: Account, checkpoint: Callable[[Work], None]
-    ) -> None:
+    def __init__(self, assignment: Assignment, account: Account, checkpoint: Checkpoint) -> None:
         self._lineup, self._screen = assignment.lineup, assignment.screen
         self.preparer = Preparer(assignment.preparer)
         judges = Judges(assignment.models, account, assignment.preparer.limits.test_timeout)
@@ -47,7 +45,8 @@ class Worker:
             if job.work:
                 return self._grade(task, job.work)
             variant = self._lineup.variant_for(job.key)
-            return run_session(task, variant, self._runtime(variant), job.key, self._run)
+            runtime = self._runtime(variant)
+            return run_session(task, variant, runtime, job.key, self._run, job.replies)
 
     def _grade(self, task: PreparedTask, work: Work) -> SessionResult:
         """Without a screen, only grading can find that a task needs its own day's packages."""

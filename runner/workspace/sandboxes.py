@@ -53,11 +53,15 @@ class TaskSandboxes:
         return self.open()
 
     @contextmanager
-    def open(self, *, grading: bool = False, runtime: Runtime | None = None) -> Iterator[Sandbox]:
-        """A fresh sandbox, for an agent with its runtime or else for grading."""
+    def open(
+        self, *, grading: bool = False, runtime: Runtime | None = None, waiting: float = 0
+    ) -> Iterator[Sandbox]:
+        """A fresh sandbox, for an agent with its runtime or else for grading.
+
+        It lasts for `waiting` seconds beyond its time limit.
+        """
         task, limits = self.task, self.limits
-        # An agent may spend as long again as its own time in waiting for its model.
-        seconds = limits.test_timeout if grading else 2 * limits.timeout
+        seconds = limits.test_timeout if grading else limits.timeout + waiting
         spec = SandboxSpec(
             image=self.environment.image,
             workdir=self.environment.workdir,

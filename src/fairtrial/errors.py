@@ -13,7 +13,11 @@ class InputError(FairtrialError):
 
 
 class InfrastructureError(FairtrialError):
-    """An engine, node or provider failed. Retried, then ledgered; never the agent's failure."""
+    """An engine, node or provider failed. It is tried again, and never the agent's failure."""
+
+
+class Outage(InfrastructureError):
+    """A service that the run needs is down. The work waits for it, and is never excluded."""
 
 
 class TaskError(FairtrialError):

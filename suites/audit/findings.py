@@ -8,6 +8,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from fairtrial.credentials import without_credentials
+from fairtrial.errors import Outage
 from fairtrial.hashing import digest
 from fairtrial.suites.audit.hunks import reference_hunks
 from fairtrial.suites.audit.statement import statement_leak
@@ -84,7 +85,7 @@ def _repository_findings(problems: Sequence[Problem], mirrors: Mirrors) -> Itera
             except MissingCommit:
                 repo = without_credentials(task.repo)
                 yield AuditFinding(task.id, f"{repo} lacks base_commit {task.base_commit}")
-            except Unreachable as error:
+            except (Unreachable, Outage) as error:
                 yield AuditFinding(task.id, str(error), is_leak=False)
             else:
                 tree = repository(path).commit(task.base_commit).tree

@@ -21,7 +21,6 @@ from fairtrial.images.docker_layers import DockerLayers
 from fairtrial.images.environment import Environment, Image
 from fairtrial.images.eviction import Eviction
 from fairtrial.images.recipes import Recipe
-from fairtrial.runner.driver.driver import ATTEMPTS
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.suites.mirrors import Mirrors, MissingCommit, Unreachable
 from fairtrial.suites.task import Task
@@ -246,7 +245,9 @@ def test_a_registry_that_says_to_slow_down_is_retried_and_fails_nobody(tmp_path,
         fields = row("a" * 40, image=f"127.0.0.1:{registry.server_port}/calc:1")
         suite = str(write_lines(tmp_path / "s.jsonl", [fields]))
         with pytest.raises(fairtrial.Incomplete, match=r"429|[Tt]oo ?[Mm]any"):
-            fairtrial.run(suite=suite, variants="noop", sandbox="docker", out=tmp_path / "run")
+            fairtrial.run(
+                suite=suite, variants="noop", sandbox="docker", out=tmp_path / "run", max_wait=0
+            )
         registry.shutdown()
-    assert asked.count("/v2/") == 2 * ATTEMPTS
+    assert asked.count("/v2/") == 2
     assert {each.outcome for each in fairtrial.load(tmp_path / "run").rows} == {"excluded"}

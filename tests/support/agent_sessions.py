@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from mock_model import MockModel, Say
 
-from fairtrial.errors import RunStopped
+from fairtrial.errors import InfrastructureError, RunStopped
 from fairtrial.runner.agents.blame import run_fairly
 from fairtrial.runner.agents.protocol import Briefing, Ending
 from fairtrial.runner.commands.request import Request
@@ -25,16 +25,30 @@ def shell(command):
     return call("shell", command=command)
 
 
+NOT_SCORED = (InfrastructureError, RunStopped)
+
+
 @dataclass
 class CountingAccount:
     stop_after: int | None = None
     admitted: int = 0
+    # As --max-wait does, it ends a call that keeps failing.
+    most_retries: int = 6
+    pauses: list = field(default_factory=list)
+    retries: int = 0
     charged: list = field(default_factory=list)
 
-    def admit(self):
+    def admit(self, request):
         if self.admitted == self.stop_after:
             raise RunStopped("the run is over")
+        self.retries = self.retries + 1 if request.fault else self.retries
+        if self.retries > self.most_retries:
+            raise RunStopped(f"{request.server}: {request.fault}")
         self.admitted += 1
+        self.pauses.append(request.must_wait)
+
+    def release(self, request, status):
+        pass
 
     def charge(self, session, usage):
         self.charged.append(usage)

@@ -18,7 +18,6 @@ from fairtrial.runner.agents.built_in.tools import Workbench
 from fairtrial.runner.agents.protocol import Agent, Briefing, Ending
 from fairtrial.runner.config.options import SessionLimits
 from fairtrial.runner.models.budget import Budget
-from fairtrial.runner.models.connecting import connect
 from fairtrial.runner.models.conversation import Model
 from fairtrial.runner.models.meter import Meter
 from fairtrial.runner.models.spec import SIMULATED, ModelSpec
@@ -110,6 +109,6 @@ class BuiltInAgent(Agent):
 
     def _model(self, spec: ModelSpec | None, meter: Meter) -> Model:
         if spec:
-            return connect(spec, meter)
+            return self._connect(spec, meter)
         random = session_random(self.briefing.seed, meter.budget, SIMULATED)
         return SimulatedModel(self.briefing.reference, draw_mistakes(random), meter)

@@ -18,7 +18,7 @@ from fairtrial.runner.agents.outside.definition import AgentDefinition
 from fairtrial.runner.agents.outside.routing import Routing
 from fairtrial.runner.agents.protocol import Agent, Briefing, Ending
 from fairtrial.runner.models.budget import Budget
-from fairtrial.runner.models.clock import STARVED
+from fairtrial.runner.models.clock import LONGEST_WAITING
 from fairtrial.runner.sandbox.protocol import Sandbox
 from fairtrial.suites.task import Task
 from fairtrial.text import last_line
@@ -134,7 +134,8 @@ class OutsideAgent(Agent):
         separator = secrets.token_hex(16)
         done = sandbox.exec(
             self._launch_script(separator),
-            timeout=budget.seconds_left,
+            # With a proxy, that keeps the time, since it knows how long the agent was held up.
+            timeout=budget.seconds_left + (LONGEST_WAITING if self._routing else 0),
             stdin=request.encode(errors="replace"),
             env=env,
             max_output=MAX_AGENT_OUTPUT,
@@ -142,9 +143,8 @@ class OutsideAgent(Agent):
         printed, _, rest = done.text.partition(separator)
         closing = rest.partition(separator)[0]
         self.trace.record("output", text=printed, status=done.status)
-        # A running command's deadline cannot be moved to give back the time lost to waiting.
-        if done.timed_out and budget.seconds_left > budget.timeout / 10:
-            raise InfrastructureError(STARVED)
+        if done.timed_out and self._routing:
+            raise InfrastructureError("its sandbox expired while the session was waiting")
         stop = "time" if done.timed_out else f"exit {done.status}" if done.status else "finished"
         # What an agent prints tends to include its prompt and its tools' output.
         said = [event["text"] for event in self.trace.events if event["kind"] == "model"]

@@ -55,6 +55,8 @@ class AgentDefinition(Frozen):
     # Whether the command keeps its own history from one follow-up to the next.
     remembers: bool = False
     env: dict[Variable, Word] = Field({})
+    # Variables that it gets from the driver's environment.
+    secrets: tuple[Variable, ...] = ()
     # A path in the sandbox, and its file or folder relative to the configuration file.
     files: dict[SandboxPath, str | Literal[False]] = Field({})
     keep: tuple[SandboxPath, ...] = ()
@@ -118,6 +120,7 @@ def agent_definition(
         return own
     parent = agent_definition(own.extends, options, (*extended_by, name))
     merged: dict[str, Any] = {"env": parent.env | own.env, "files": parent.files | own.files}
+    merged["secrets"] = (*parent.secrets, *own.secrets)
     merged["args"] = own.args if own.command else parent.args + own.args
     if own.install and not (own.version or own.uses_version):
         merged["version"] = None

@@ -1,17 +1,20 @@
 """Takes one call of an outside agent to the provider, and the answer back as it came."""
 
 import json
+import threading
 from collections.abc import Mapping
 from dataclasses import replace
 
+from fairtrial.awake import awake_time
 from fairtrial.runner.agents.outside import policy
 from fairtrial.runner.agents.outside.relay import Exchange
 from fairtrial.runner.agents.outside.routing import upstream_headers, upstream_url
 from fairtrial.runner.models.billing import charge_lost_call, charge_reply
+from fairtrial.runner.models.connecting import probe
 from fairtrial.runner.models.conversation import CHARACTERS_PER_TOKEN, Message
 from fairtrial.runner.models.faults import Fault
 from fairtrial.runner.models.http_call import HttpCall, is_stream
-from fairtrial.runner.models.meter import Meter
+from fairtrial.runner.models.meter import Meter, Target
 from fairtrial.runner.models.spec import ModelSpec
 from fairtrial.runner.models.wire.format import Json, WireFormat
 from fairtrial.runner.models.wire.reader import ReplyReader
@@ -19,6 +22,8 @@ from fairtrial.runner.models.wire.sent import sent_settings
 
 # How long a stream may go on after the agent has ended, so that its tokens are counted.
 STREAM_LINGER_SECONDS = 60.0
+# A call that fairtrial has held for this long is padded, so that its client does not time out.
+_PAD_AFTER_SECONDS = 2.0
 
 
 class ForwardedCall:
@@ -47,14 +52,42 @@ class ForwardedCall:
         self._headers: dict[str, str] = {}
         # The attempt that is under way, until it has been charged.
         self._attempt: HttpCall | None = None
-        self._ended = False
+        self._ended = self._abandoned = False
+        self._attempts, self._streams = 0, request.get("stream") is True
+        self._padded_at = awake_time()
+        # Whether the client has been sent a success with nothing in it yet.
+        self.padded = False
+        self._sending = threading.Lock()
+
+    @property
+    def held(self) -> bool:
+        """Whether fairtrial has made it wait, for a turn or for the provider to recover."""
+        return self._attempts != 1 or self.padded or not (self._attempt or self._held)
+
+    def keep_alive(self) -> None:
+        """Sends a comment into a stream, or white space ahead of JSON."""
+        with self._sending:
+            due = awake_time() - self._padded_at > _PAD_AFTER_SECONDS
+            if not (due and self.held) or self._exchange.begun:
+                return
+            if not self.padded:
+                kind = "text/event-stream" if self._streams else "application/json"
+                self._exchange.send(b"H", json.dumps([200, {"content-type": kind}]).encode())
+            self._exchange.send(b"B", b": waiting\n" if self._streams else b" ")
+            self.padded, self._padded_at = True, awake_time()
 
     def make(self) -> tuple[Message, int]:
         """The reply and its tokens. Raises Fault, Halt, or an error that stops the run."""
-        return self._meter.call(self._try, len(self._body) // CHARACTERS_PER_TOKEN)
+        target = Target(
+            self._spec,
+            lambda: probe(self._spec, self._meter.budget),
+            lambda: not (self._exchange.gone or self._abandoned),
+        )
+        return self._meter.call(self._try, len(self._body) // CHARACTERS_PER_TOKEN, target)
 
     def abandon(self) -> None:
         """Charges for the attempt under way, whose end will not be seen."""
+        self._abandoned = True
         if call := self._uncharged():
             call.accepted = True
             charge_lost_call(self._meter, self._spec, call)
@@ -64,9 +97,11 @@ class ForwardedCall:
         self._exchange.end(cut=not self._ended)
 
     def deliver_fault(self, fault: Fault, headers: Mapping[str, str] = {}) -> None:
-        if self._exchange.begun:
+        with self._sending:
+            begun, self._exchange.begun = self._exchange.begun, True
+        if begun:
             self.deliver()
-        elif fault.status:
+        elif fault.status and not self.padded:
             passed = policy.answer_headers(fault.headers) | dict(headers)
             self._exchange.answer(fault.status, fault.body.encode(), passed)
         else:
@@ -74,7 +109,8 @@ class ForwardedCall:
 
     def _try(self, seconds: float) -> tuple[Message, int]:
         meter, spec, reader = self._meter, self._spec, ReplyReader(self.api)
-        longest = meter.budget.seconds_left + STREAM_LINGER_SECONDS
+        longest = meter.budget.seconds_left + max(seconds, STREAM_LINGER_SECONDS)
+        self._attempts += 1
         call = self._attempt = HttpCall(self._key, seconds, longest, reader)
         try:
             self._receive(call, reader)
@@ -114,8 +150,10 @@ class ForwardedCall:
         self._ended = reader.ended
 
     def _begin(self) -> None:
-        if not self._exchange.begun:
-            self._exchange.begin(200, self._headers)
+        with self._sending:
+            if not (self._exchange.begun or self.padded):
+                self._exchange.begin(200, self._headers)
+            self._exchange.begun = True
 
     def _pass_on(self) -> None:
         self._begin()

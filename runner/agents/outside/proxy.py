@@ -1,11 +1,12 @@
 """The metering proxy: an outside agent's only way to a model."""
 
 import json
-import time
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
+from fairtrial.awake import awake_time
 from fairtrial.errors import FairtrialError
 from fairtrial.runner.agents.ablation.watch import TextWatch
 from fairtrial.runner.agents.outside import policy
@@ -18,7 +19,7 @@ from fairtrial.runner.agents.outside.transcript import Transcript
 from fairtrial.runner.models.budget import Budget
 from fairtrial.runner.models.conversation import Halt
 from fairtrial.runner.models.faults import Fault
-from fairtrial.runner.models.meter import INJECTED_WAIT, Meter
+from fairtrial.runner.models.meter import INJECTED_WAIT, Abandoned, Meter
 from fairtrial.runner.models.wire import FORMATS
 from fairtrial.runner.models.wire.format import MISSHAPEN, Json, WireFormat
 from fairtrial.runner.sandbox.protocol import Sandbox
@@ -28,6 +29,9 @@ from fairtrial.runner.store.trace import Trace
 LINGER_SECONDS = 3.0
 # An agent that ends sooner than this after its last call was not waiting for the answer.
 _WAITING_SECONDS = 0.4
+# The seconds that an agent has to end by itself once its calls are refused.
+_GRACE_SECONDS = 2.0
+_WATCH_SECONDS = 0.5
 
 _APIS = {f"/v1{api.path}": api for api in FORMATS.values()}
 _FINAL = {"x-should-retry": "false"}
@@ -57,6 +61,7 @@ class Proxy:
         self._open: dict[Exchange, ForwardedCall] = {}
         self._latest: Exchange | None = None
         self._run_error: FairtrialError | None = None
+        self._over = threading.Event()
         self.stopped = False
         # The limit that the agent reached, if it reached one.
         self.stop_reason: str | None = None
@@ -69,7 +74,8 @@ class Proxy:
 
     def serve(self, sandbox: Sandbox, python: str) -> dict[str, str]:
         """Starts the relay. Returns the variables by which an agent finds it."""
-        self._relay = Relay(sandbox, python, self._handle)
+        relay = self._relay = Relay(sandbox, python, self._handle, self._client_left)
+        threading.Thread(target=self._keep_time, args=[sandbox, relay], daemon=True).start()
         address = f"http://127.0.0.1:{self._relay.port}"
         return proxy_variables(address) | model_variables(self._routing.main)
 
@@ -79,19 +85,43 @@ class Proxy:
     def __exit__(self, *exception: object) -> None:
         if self._relay is None:
             return
-        budget, ended = self._meter.budget, time.monotonic()
-        # Time can run out during a call that is merely slow, so then the silence must be long.
-        patience = _WAITING_SECONDS if budget.seconds_left > 0 else budget.timeout / 2
+        self._over.set()
+        ended = awake_time()
         left = self._relay.unfinished(LINGER_SECONDS, STREAM_LINGER_SECONDS)
         self._relay.close()
         self._transcript.close()
         for exchange in left:
             if call := self._open.get(exchange):
                 call.abandon()
-                if exchange is self._latest and (silence := ended - exchange.last_heard) > patience:
-                    self._outcomes.failed(call.api, Fault(0, f"no answer in {silence:.0f} s"))
+                if ended - exchange.last_heard > _WAITING_SECONDS:
+                    self._went_unanswered(exchange, call)
         if self._run_error:
             raise self._run_error
+
+    def _keep_time(self, sandbox: Sandbox, relay: Relay) -> None:
+        """Ends the agent by the session's clock, which stops while a call is held."""
+        budget = self._meter.budget
+        while not self._over.wait(min(_WATCH_SECONDS, max(budget.seconds_left, 0.05))):
+            calls = list(self._open.items())
+            for _, call in calls:
+                call.keep_alive()
+            # A silent call may yet fail, and its time is then given back.
+            if budget.seconds_left <= 0 and not any(_undecided(*each) for each in calls):
+                self.stop_reason, self.stopped = self.stop_reason or "time", True
+                relay.stop_agent(after=0)
+                break
+        if not self._over.wait(5 * _GRACE_SECONDS):
+            sandbox.interrupt("it could not be stopped at its time limit")
+
+    def _client_left(self, exchange: Exchange) -> None:
+        call, silence = self._open.get(exchange), awake_time() - exchange.last_heard
+        if call and silence > (_WAITING_SECONDS if call.held else LINGER_SECONDS):
+            self._went_unanswered(exchange, call)
+
+    def _went_unanswered(self, exchange: Exchange, call: ForwardedCall) -> None:
+        if exchange is self._latest and not self.stopped:
+            silence = awake_time() - exchange.last_heard
+            self._outcomes.failed(call.api, Fault(0, f"no answer in {silence:.0f} s"))
 
     def _handle(self, exchange: Exchange) -> None:
         path = "/v1" + exchange.head.path.partition("?")[0].rstrip("/").removeprefix("/v1")
@@ -138,6 +168,8 @@ class Proxy:
             reply, tokens = call.make()
         except Fault as fault:
             self._failed(call, fault)
+        except Abandoned:
+            pass
         except Halt as halt:
             self.stop_reason = halt.stop
             self._stop(call, Fault(402, _error(f"the session is out of {halt.stop}").decode()))
@@ -145,7 +177,7 @@ class Proxy:
             self._run_error = error
             self._stop(call, Fault(402, _error("the model cannot be reached").decode()))
         else:
-            if not call.side:
+            if not (call.side or exchange.gone):
                 self._outcomes.served(api)
             if self._watch.waiting:
                 self._watch.see(json.dumps(request, ensure_ascii=False))
@@ -154,6 +186,10 @@ class Proxy:
 
     def _failed(self, call: ForwardedCall, fault: Fault) -> None:
         self._trace.record("guard", name="provider", text=str(fault))
+        if call.padded and fault.agents_own:
+            # The agent cannot be shown the status now, so it has had no chance to recover.
+            fault = Fault(0, f"a held call was turned down: {fault}")
+            fault.delivered = True
         if not call.side:
             self._outcomes.failed(call.api, fault)
         # Agents get over some faults: they retry a stream, drop an option, or try another API.
@@ -167,4 +203,9 @@ class Proxy:
         self.stopped = True
         call.deliver_fault(fault, _FINAL)
         if self._relay:
-            self._relay.stop_agent()
+            self._relay.stop_agent(after=_GRACE_SECONDS)
+
+
+def _undecided(exchange: Exchange, call: ForwardedCall) -> bool:
+    silent = not exchange.begun or awake_time() - exchange.last_heard > LINGER_SECONDS
+    return silent and not (call.side or exchange.gone)

@@ -3,8 +3,10 @@
 A frame is a kind, a request's number, a length and that many bytes.
 
     from the sandbox   P the port, as the number    Q a request: a line of JSON, then the body
+                       G the request's client has gone
     to the sandbox     H status and headers         B some of the body
-                       E the end                    X cut the connection      S stop the agent
+                       E the end                    X cut the connection
+                       S stop the agent after this many seconds
 
 The agent can write to this stream, so nothing that comes from it is trusted.
 """
@@ -13,7 +15,6 @@ import json
 import shlex
 import struct
 import threading
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from fairtrial.awake import awake_time
 from fairtrial.errors import InfrastructureError
 from fairtrial.runner.sandbox.protocol import Sandbox
 
@@ -48,14 +50,15 @@ class Exchange:
     body: bytes
     send: Callable[[bytes, bytes], None]
     begun: bool = False
-    last_heard: float = field(default_factory=time.monotonic)
+    gone: bool = False
+    last_heard: float = field(default_factory=awake_time)
 
     def begin(self, status: int, headers: Mapping[str, str]) -> None:
         self.begun = True
         self.send(b"H", json.dumps([status, headers]).encode())
 
     def write(self, data: bytes) -> None:
-        self.last_heard = time.monotonic()
+        self.last_heard = awake_time()
         if data:
             self.send(b"B", data)
 
@@ -69,13 +72,19 @@ class Exchange:
 
 
 class Relay:
-    def __init__(self, sandbox: Sandbox, python: str, handle: Callable[[Exchange], None]) -> None:
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        python: str,
+        handle: Callable[[Exchange], None],
+        on_gone: Callable[[Exchange], None],
+    ) -> None:
         self._stream = sandbox.stream(f"{_MARK}; exec {shlex.join([python, '-I', '-c', _PROGRAM])}")
-        self._handle = handle
+        self._handle, self._on_gone = handle, on_gone
         self._received = bytearray()
         self._lock = threading.Lock()
         self._changed = threading.Condition()
-        self._open: set[Exchange] = set()
+        self._open: dict[Exchange, int] = {}
         try:
             _, self.port, _ = _HEADER.unpack(self._take(_HEADER.size, START_SECONDS))
         except (EOFError, OSError):
@@ -83,14 +92,14 @@ class Relay:
             raise InfrastructureError(f"the relay to the model did not start on {python}") from None
         threading.Thread(target=self._listen, daemon=True, name="relay").start()
 
-    def stop_agent(self) -> None:
-        self._send(b"S", 0, b"")
+    def stop_agent(self, after: float) -> None:
+        self._send(b"S", 0, str(after).encode())
 
     def unfinished(self, silence: float, longest: float) -> list[Exchange]:
         """What is still open once it has all been silent for a while, or after `longest`."""
-        deadline = time.monotonic() + longest
+        deadline = awake_time() + longest
         with self._changed:
-            while (looked := time.monotonic()) < deadline:
+            while (looked := awake_time()) < deadline:
                 self._changed.wait_for(lambda: not self._open, silence)
                 if all(exchange.last_heard < looked for exchange in self._open):
                     break
@@ -103,8 +112,13 @@ class Relay:
         # An agent that kills the relay or garbles its frames has cut itself off from the model.
         with suppress(EOFError, OSError, ValueError):
             while True:
-                _, number, size = _HEADER.unpack(self._take(_HEADER.size))
-                self._accept(number, size)
+                kind, number, size = _HEADER.unpack(self._take(_HEADER.size))
+                if kind != b"G":
+                    self._accept(number, size)
+                for exchange, own in list(self._open.items()) if kind == b"G" else ():
+                    if own == number:
+                        exchange.gone = True
+                        self._on_gone(exchange)
 
     def _accept(self, number: int, size: int) -> None:
         def send(kind: bytes, payload: bytes) -> None:
@@ -120,7 +134,7 @@ class Relay:
         exchange = Exchange(RequestHead.model_validate_json(head), body, send)
         with self._changed:
             self._changed.wait_for(lambda: len(self._open) < MAX_CALLS_AT_ONCE)
-            self._open.add(exchange)
+            self._open[exchange] = number
         threading.Thread(target=self._serve, args=[exchange], daemon=True, name="proxy").start()
 
     def _serve(self, exchange: Exchange) -> None:
@@ -129,7 +143,7 @@ class Relay:
         finally:
             exchange.end(cut=True)  # Ignored after an answer; without one, the agent must not wait.
             with self._changed:
-                self._open.remove(exchange)
+                del self._open[exchange]
                 self._changed.notify_all()
 
     def _take(self, size: int, timeout: float | None = None) -> bytes:

@@ -1,11 +1,13 @@
 """`agent:NAME`: a command that runs in the sandbox, with a proxy to its model if it has one."""
 
 import hashlib
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fairtrial.credentials import remember
 from fairtrial.errors import InputError
 from fairtrial.hashing import code_digest, digest
 from fairtrial.images.environment import RuntimeRecipe
@@ -25,7 +27,7 @@ from fairtrial.runner.models.spec import ModelSpec
 # These count toward a variant's identity by what they lead to, or not at all.
 _INDIRECT = {
     *("extends", "env", "files", "model", "version", "source"),
-    *("keep", "instructions", "skills", "mcp"),
+    *("keep", "instructions", "skills", "mcp", "secrets"),
 }
 # Of a model's identity, the name is recorded apart, and the agent tracks its own context.
 _UNUSED = ("name", "context")
@@ -40,6 +42,7 @@ class OutsideVariant:
     rate_limits: bool = False
     # A tar archive of the agent's own code.
     source: bytes = field(default=b"", repr=False)
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     simulated = False
     needs_reference = False
 
@@ -97,7 +100,8 @@ class OutsideVariant:
         return self.setup.network
 
     def agent(self, briefing: Briefing) -> OutsideAgent:
-        return OutsideAgent(briefing, self.setup, self.changes, self.routing, self.rate_limits)
+        setup = self.setup.model_copy(update={"env": self.setup.env | dict(self.secrets)})
+        return OutsideAgent(briefing, setup, self.changes, self.routing, self.rate_limits)
 
 
 def outside_variant(
@@ -115,7 +119,7 @@ def outside_variant(
             f"{name}: the proxy cannot reach {routing.main.provider}/. Name the model "
             "openai/ or anthropic/, with the base_url at which that cloud serves the same API"
         )
-    for variable in sorted(setup.env.keys() & PROXY_VARIABLES) if routing else ():
+    for variable in sorted({*setup.env, *setup.secrets} & set(PROXY_VARIABLES)) if routing else ():
         raise InputError(
             f"{where}: env: {variable} is set by fairtrial, which meters the agent's calls. Give "
             "the agent a `model` that has its own base_url and key_env under [models]"
@@ -124,7 +128,12 @@ def outside_variant(
     changes = FileChanges(Locations(setup.instructions, setup.skills or None, setup.mcp or None))
     changes.add_table(setup.files, folder, f"{where}: files")
     source = packed_source(setup.source, folder, f"{where}: source") if setup.source else b""
-    return OutsideVariant(name, setup, changes, routing, source=source)
+    for variable in setup.secrets:
+        if not os.environ.get(variable):
+            raise InputError(f"{where}: secrets: {variable} is not set")
+    secrets = {variable: os.environ[variable] for variable in setup.secrets}
+    remember(*secrets.values())
+    return OutsideVariant(name, setup, changes, routing, source=source, secrets=secrets)
 
 
 def at_version(setup: AgentDefinition, version: str, where: str) -> AgentDefinition:

@@ -10,10 +10,11 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
 
 import fairtrial
 from fairtrial.errors import FairtrialError, RunStopped
+from fairtrial.runner.models.budget import CallRequest
+from fairtrial.runner.models.replay import PaidReply
 from fairtrial.runner.models.usage import Usage
 from fairtrial.runner.session import Work
 from fairtrial.runner.store.rows import SessionKey
@@ -33,8 +34,9 @@ class Charge:
 
 
 @dataclass(frozen=True)
-class TurnWanted:
-    number: int
+class CallEnded:
+    request: CallRequest
+    status: int
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Done:
     outcome: JobResult | Exception
 
 
-Message = Charge | TurnWanted | Work | Done
+Message = CallRequest | Charge | CallEnded | PaidReply | Work | Done
 
 
 class Outbox:
@@ -68,26 +70,28 @@ class Outbox:
 
 
 class RelayedAccount:
-    """Stands in for the driver's account, which it asks only if the run has a limit."""
+    """Stands in for the driver's account, which it asks only if calls are paid or paced."""
 
     def __init__(self, outbox: Outbox, *, limited: bool) -> None:
         self._outbox, self._limited = outbox, limited
-        self._numbers = count()
-        self._waiting: dict[int, Future[bool]] = {}
+        self._waiting: dict[int, Future[str | None]] = {}
         self.stopped = False
 
-    def admit(self) -> None:
-        granted = not self.stopped
-        if granted and self._limited:
-            number = next(self._numbers)
-            answer = self._waiting[number] = Future()
-            self._outbox.put(TurnWanted(number))
-            granted = answer.result()
-        if not granted:
-            raise RunStopped("the run is ending")
+    def admit(self, request: CallRequest) -> None:
+        refusal = "the run is ending" if self.stopped else None
+        if self._limited and not refusal:
+            answer = self._waiting[request.id] = Future()
+            self._outbox.put(request)
+            refusal = answer.result()
+        if refusal:
+            raise RunStopped(refusal)
 
-    def answer(self, number: int, granted: bool) -> None:
-        self._waiting.pop(number).set_result(granted)
+    def answer(self, request_id: int, refusal: str | None) -> None:
+        self._waiting.pop(request_id).set_result(refusal)
+
+    def release(self, request: CallRequest, status: int) -> None:
+        if self._limited:
+            self._outbox.put(CallEnded(request, status))
 
     def charge(self, session: SessionKey, usage: Usage) -> None:
         self._outbox.put(Charge(session, usage), urgent=self._limited)
@@ -116,8 +120,8 @@ class NodeActor:
             self.close()
             raise
 
-    def answer(self, number: int, granted: bool) -> None:
-        self._account.answer(number, granted)
+    def answer(self, request_id: int, refusal: str | None) -> None:
+        self._account.answer(request_id, refusal)
 
     def collect(self) -> bytes:
         return pickle.dumps(self._outbox.take(_IDLE_SECONDS))

@@ -17,12 +17,15 @@ from typing import Any
 import cloudpickle
 
 import fairtrial
-from fairtrial.errors import FairtrialError, InfrastructureError, InputError, RunStopped
+from fairtrial.errors import FairtrialError, InfrastructureError, InputError
 from fairtrial.runner.cluster.connection import LOCAL, connected
 from fairtrial.runner.executors import capacity
-from fairtrial.runner.executors.protocol import ExecutorSetup
-from fairtrial.runner.executors.ray.actor import Charge, Done, NodeActor, TurnWanted
+from fairtrial.runner.executors.protocol import ExecutorSetup, NodeLost
+from fairtrial.runner.executors.ray.actor import CallEnded, Charge, Done, NodeActor
+from fairtrial.runner.executors.ray.lease import CpuRequest
 from fairtrial.runner.executors.ray.placement import Backlog, Load, in_service, node_to_prepare_on
+from fairtrial.runner.models.budget import CallRequest
+from fairtrial.runner.models.replay import PaidReply
 from fairtrial.runner.session import Work
 from fairtrial.runner.worker.jobs import Job, JobResult, PrepareJob
 from fairtrial.text import last_line
@@ -68,7 +71,7 @@ class RayExecutor:
         self._over = threading.Event()
         self._actors: list[Any] = []
         self._threads: list[Future[None]] = []
-        self._last_node_seen, self._requested = time.monotonic(), 0
+        self._last_node_seen, self._cpus = time.monotonic(), CpuRequest()
         self.session_slots = self.prepare_slots = 0
         with ExitStack() as stack:
             stack.enter_context(connected(address))
@@ -105,13 +108,9 @@ class RayExecutor:
         self._ending.close()
 
     def _request_cpus(self, cpus: int) -> None:
-        from ray.autoscaler.sdk import request_resources
-
         # The request is sent as a list with an entry for each CPU.
-        cpus = min(cpus, _MAX_LOOKAHEAD)
-        if not self._local and cpus != self._requested:
-            request_resources(num_cpus=cpus)
-            self._requested = cpus
+        if not self._local:
+            self._cpus.ask(min(cpus, _MAX_LOOKAHEAD))
 
     def _await_a_node(self) -> None:
         said = False
@@ -121,8 +120,9 @@ class RayExecutor:
                 raise next(iter(self._failed_starts.values()))[1]
             if not (self._served or said):
                 _log.warning("Waiting for a Ray node that has CPUs.")
-                self._request_cpus(1)
                 said = True
+            if said:
+                self._request_cpus(1)
             with self._changed:
                 self._changed.wait_for(lambda: self._nodes, _SURVEY_SECONDS)
 
@@ -209,25 +209,29 @@ class RayExecutor:
             match message:
                 case Charge(session, usage):
                     self._account.charge(session, usage)
-                case Work():
+                case Work() | PaidReply():
                     self._setup.checkpoint(message)
-                case TurnWanted(number):
-                    in_background(partial(self._give_turn, node, number))
+                case CallRequest():
+                    in_background(partial(self._give_turn, node, message))
+                case CallEnded(request, status):
+                    self._account.release(request, status)
                 case Done(number, _) if number < 0:
                     return False
                 case Done(number, outcome):
                     self._finish(node, number, outcome)
         return True
 
-    def _give_turn(self, node: _Node, number: int) -> None:
-        granted = True
+    def _give_turn(self, node: _Node, request: CallRequest) -> None:
+        refusal = None
         try:
-            self._account.admit()
-        except RunStopped:
-            granted = False
+            self._account.admit(request)
+        except FairtrialError as error:
+            refusal = str(error)
         with self._changed:
-            if not self._over.is_set():
-                node.actor.answer.remote(number, granted)
+            if node in self._nodes and not self._over.is_set():
+                node.actor.answer.remote(request.id, refusal)
+                return
+        self._account.release(request, 0)
 
     def _finish(self, node: _Node, number: int, outcome: JobResult | Exception) -> None:
         with self._changed:
@@ -251,7 +255,7 @@ class RayExecutor:
         if not self._over.is_set():
             _log.warning("The Ray node %s was lost. Its sessions will run again.", node.name)
             for number in list(node.submitted):
-                self._finish(node, number, InfrastructureError(f"the node {node.name} was lost"))
+                self._finish(node, number, NodeLost(f"the node {node.name} was lost"))
 
     def _resize(self) -> None:
         setup, nodes = self._setup, self._nodes
@@ -300,7 +304,7 @@ class RayExecutor:
             self._changed.notify_all()
             closings = [node.actor.close.remote() for node in self._nodes]
         try:
-            self._request_cpus(0)
+            self._cpus.withdraw()
             errors = ray.get(closings, timeout=_CLOSE_SECONDS)
         except (ray.exceptions.RayError, OSError) as error:
             raise InfrastructureError(str(error).strip().partition("\n")[0]) from None

@@ -52,9 +52,13 @@ class LibraryClient:
 
     def __init__(self, spec: ModelSpec, key: str) -> None:
         self._spec = spec
-        self._transport = Transport(spec.table.extra_body)
+        # The SDKs would add their paths after an address's query.
+        address, _, query = (spec.base_url or "").partition("?")
+        self._transport = Transport(spec.table.extra_body, query)
         try:
-            self._model = library_model(spec, key, self._transport)
+            self._model = library_model(
+                replace(spec, base_url=address or None), key, self._transport
+            )
         except (UserError, ValueError, GoogleAuthError) as error:
             raise InputError(f"{spec.name}: {error}") from None
 

@@ -40,8 +40,8 @@ class Delivery:
 class Transport(httpx2.AsyncBaseTransport):
     """It blocks, which is harmless: each call has a thread and an event loop to itself."""
 
-    def __init__(self, extra_body: Json) -> None:
-        self._extra_body = extra_body
+    def __init__(self, extra_body: Json, query: str) -> None:
+        self._extra_body, self._query = extra_body, httpx2.QueryParams(query)
         self.delivery = Delivery(None)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -63,7 +63,8 @@ class Transport(httpx2.AsyncBaseTransport):
         headers = {
             name: value for name, value in request.headers.items() if name != "content-length"
         }
-        with call.post(str(request.url), headers, body) as response:
+        url = request.url.copy_merge_params(self._query) if self._query else request.url
+        with call.post(str(url), headers, body) as response:
             if streamed := is_stream(response):
                 content = coalesced(event for batch in call.events(response) for event in batch)
             else:

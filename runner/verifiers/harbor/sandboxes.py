@@ -96,8 +96,11 @@ class HarborSandboxes(TaskSandboxes):
         )
 
     @contextmanager
-    def open(self, *, grading: bool = False, runtime: Runtime | None = None) -> Iterator[Machine]:
-        with self.fleet.booted(self.places[AGENT], runtime) as machine:
+    def open(
+        self, *, grading: bool = False, runtime: Runtime | None = None, waiting: float = 0
+    ) -> Iterator[Machine]:
+        fleet = replace(self.fleet, lifetime=self.fleet.lifetime + waiting)
+        with fleet.booted(self.places[AGENT], runtime) as machine:
             yield machine
 
     def open_for_inspection(self) -> AbstractContextManager[Sandbox]:

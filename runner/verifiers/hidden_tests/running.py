@@ -26,6 +26,8 @@ from fairtrial.suites.task import AnswerKey, Problem
 from fairtrial.text import last_line
 
 MAX_STORED_LOG = 2**20
+# The exit statuses of a command that `timeout` or a signal ended.
+_KILLED = (124, *range(129, 160))
 _HERE = Path(__file__).parent
 _PROBE = {f"probe/{path.name}": path.read_bytes() for path in _HERE.glob("in_sandbox/*.py")}
 
@@ -87,6 +89,7 @@ def run_hidden_tests(
         known_runner=runner not in (None, "exit"),
         has_parser=bool(_parser(recipe)),
         stopped=stopped,
+        cut_short=done.timed_out or done.status in _KILLED or "started" in report.statuses.values(),
         flags=flags,
         notes=submission.notes + notes,
     )

@@ -3,11 +3,13 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from fairtrial.errors import TaskError
 from fairtrial.files import write_atomically
 from fairtrial.images.builder import FAILURE_SECONDS
 from fairtrial.records import Frozen
+from fairtrial.runner.verifiers.hidden_tests.flakiness import FlakyTests, failures_of
 from fairtrial.runner.verifiers.hidden_tests.verdict import (
     Expectation,
     TestRun,
@@ -42,6 +44,7 @@ class TestScreen:
     run_tests: Callable[[Submission], TestRun]
     cache: GradingCache
     cache_key: str
+    flaky: FlakyTests
     _steps: Once[ScreenStep] = field(default_factory=lambda: Once(capacity=2))
 
     def expectation(self) -> Expectation | None:
@@ -53,6 +56,14 @@ class TestScreen:
         step = self._step("noop", self._noop)
         return Verdict(0, step.reason, step.failed_tests, log=step.log.encode())
 
+    def distrust_cache(self) -> None:
+        """The next run screens the task again, in case it has broken for good."""
+        for name in ("reference", "noop"):
+            self._file(name).unlink(missing_ok=True)
+
+    def _file(self, name: str) -> Path:
+        return self.cache.folder / "screens" / f"{self.cache_key}-{name}.json"
+
     def _step(self, name: str, run: Callable[[], ScreenStep]) -> ScreenStep:
         step = self._steps.get(name, lambda: self._cached(name, run))
         if step.stage:
@@ -60,7 +71,7 @@ class TestScreen:
         return step
 
     def _cached(self, name: str, run: Callable[[], ScreenStep]) -> ScreenStep:
-        path = self.cache.folder / "screens" / f"{self.cache_key}-{name}.json"
+        path = self._file(name)
         if path.exists() and not self.cache.fresh:
             step = ScreenStep.model_validate_json(path.read_bytes())
             expired = time.time() - path.stat().st_mtime > FAILURE_SECONDS
@@ -77,10 +88,14 @@ class TestScreen:
 
     def _reference(self) -> ScreenStep:
         submission = self.act_out(self.key.reference or Reference())
-        expectation = expectation_from(self.run_tests(submission), self.key)
+        if (run := self.run_tests(submission)).cut_short:
+            # One slow spell must not exclude the task for a day.
+            run = self.run_tests(submission)
+        expectation = expectation_from(run, self.key)
         for attempt in range(2, self.cache.repeat + 1):
             verdict = judge(self.run_tests(submission), self.key, expectation)
             if not verdict.passed:
+                self.flaky.add(failures_of(verdict))
                 reason = f"flaky: the reference passed, then on run {attempt}: {verdict.reason}"
                 raise TaskError("flaky", reason, verdict.log)
         return ScreenStep(expectation=expectation)
@@ -98,6 +113,7 @@ class TestScreen:
             if verdict.check_broke:
                 raise TaskError("check", f"the check raises: {verdict.reason}", verdict.log)
             if changed := set(verdict.failed_tests) ^ set(first.failed_tests):
+                self.flaky.add(changed)
                 raise TaskError("flaky", f"flaky: {min(changed)} comes and goes", verdict.log)
         by_lists = expectation.by_lists if expectation else bool(key.fail_to_pass)
         for verdict in () if key.noop_passes else verdicts:

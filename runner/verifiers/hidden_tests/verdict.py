@@ -31,6 +31,8 @@ class TestRun:
     has_parser: bool = False
     # Why the tests never started, or never ended.
     stopped: str | None = None
+    # The tests ran out of time or were killed, which a busy machine can also bring about.
+    cut_short: bool = False
     flags: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 

@@ -1,16 +1,18 @@
 """Grades a patch by the task's hidden tests, running them as seldom as it can."""
 
 import hashlib
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from fairtrial.errors import TaskError
+from fairtrial.errors import Outage, TaskError
 from fairtrial.hashing import code_digest
 from fairtrial.images.recipes import Recipe
 from fairtrial.runner import identity
 from fairtrial.runner.sandbox.protocol import SandboxWrecked
 from fairtrial.runner.verifiers.hidden_tests.commands import with_test_command
+from fairtrial.runner.verifiers.hidden_tests.flakiness import FlakyTests
 from fairtrial.runner.verifiers.hidden_tests.running import run_hidden_tests
 from fairtrial.runner.verifiers.hidden_tests.screen import TestScreen
 from fairtrial.runner.verifiers.hidden_tests.verdict import TestRun, judge, stands_alone
@@ -23,6 +25,8 @@ from fairtrial.suites.task import Problem, Reference
 
 EMPTY_PATCH = "the patch is empty"
 REFERENCE_FAILS = "the reference fails too"
+# How many more times work is graded while only flaky tests fail it.
+_FLAKY_TRIES = 2
 
 
 class HiddenTests(Verifier):
@@ -31,7 +35,10 @@ class HiddenTests(Verifier):
         conditions = (sandboxes.recipe, sandboxes.environment.image_id, sandboxes.limits)
         grader = (self.version(), sandboxes.opener.backend.describe())
         self._cache_key = identity.grading_key(problem, *conditions, *grader)
-        self._screen = TestScreen(problem.key, self.act_out, self.run_tests, cache, self._cache_key)
+        self._flaky = FlakyTests(cache.folder / "screens" / f"{self._cache_key}-flaky.json")
+        self._screen = TestScreen(
+            problem.key, self.act_out, self.run_tests, cache, self._cache_key, self._flaky
+        )
         self._screened = False
 
     @classmethod
@@ -64,12 +71,7 @@ class HiddenTests(Verifier):
         if not (submission.patch or output or key.observe or key.noop_passes):
             verdict = self._screen.verdict_on_nothing()
         else:
-            parts = (submission.patch, submission.start, submission.end)
-            work = (self._cache_key, *(hashlib.sha256(part).digest() for part in parts), output)
-            expected, plain = self._screen.expectation(), replace(submission, notes=())
-            verdict = self.cache.verdicts.get(
-                work, lambda: judge(self.run_tests(plain), key, expected)
-            )
+            verdict = self._grade_once(replace(submission, output=output, notes=()))
         if submission.patch or key.observe or verdict.passed:
             return verdict
         return replace(verdict, reason=f"{EMPTY_PATCH}: {verdict.reason}")
@@ -89,7 +91,63 @@ class HiddenTests(Verifier):
             try:
                 return run_hidden_tests(sandbox, self.problem, recipe, submission, timeout)
             except SandboxWrecked as error:
-                return TestRun(stopped=f"the tests wrecked their sandbox: {error}")
+                return TestRun(stopped=f"the tests wrecked their sandbox: {error}", cut_short=True)
+
+    def _grade_once(self, submission: Submission) -> Verdict:
+        """Identical work shares a verdict only if it is a plain pass, on steady tests."""
+        work, own = self._identity(submission), list[Verdict]()
+
+        def grade() -> Verdict:
+            own.append(self._confirmed(submission, self.run_tests(submission)))
+            return own[0]
+
+        verdict = self.cache.verdicts.get(work, grade)
+        if verdict.passed and not (verdict.second_grading or self._flaky):
+            return verdict
+        self.cache.verdicts.forget(work)
+        return own[0] if own else grade()
+
+    def _confirmed(self, submission: Submission, run: TestRun) -> Verdict:
+        """The verdict on a run, unless a flaky test or a slow machine may be why it failed."""
+        key, expected, work = (
+            self.problem.key,
+            self._screen.expectation(),
+            self._identity(submission),
+        )
+        verdict = first = judge(run, key, expected)
+        if run.cut_short and not first.passed:
+            self._require_passing_reference()
+            tries = 1
+        else:
+            self._flaky.observe(work, first)
+            tries = _FLAKY_TRIES if run.stopped is None and self._flaky.explain(first) else 0
+        for _ in range(tries):
+            verdict = judge(self.run_tests(submission), key, expected)
+            if not self._flaky.explain(verdict):
+                break
+        if not tries:
+            return first
+        return replace(verdict, second_grading="changed" if verdict.passed else "same")
+
+    def _require_passing_reference(self) -> None:
+        """Raises Outage if the tests are failing for everyone just now."""
+        key = self.problem.key
+        run = self.run_tests(self.act_out(key.reference or Reference()))
+        verdict = judge(run, key, self._screen.expectation())
+        # Without a reference, all that can be asked is that the tests end when nothing is done.
+        if not verdict.passed and (key.reference or run.cut_short):
+            self._screen.distrust_cache()
+            raise Outage(
+                f"the tests of {self.problem.task.id} fail on its reference: {verdict.reason}"
+            )
+
+    def _identity(self, submission: Submission) -> Hashable:
+        parts = (submission.patch, submission.start, submission.end)
+        return (
+            self._cache_key,
+            submission.output,
+            *(hashlib.sha256(each).digest() for each in parts),
+        )
 
     def _require_tests(self) -> None:
         if not (self.problem.key.check or self.problem.key.fail_to_pass):
@@ -116,4 +174,4 @@ class HiddenTests(Verifier):
         if verdict.passed and not (expected and expected.by_lists):
             # An exit status proves something only if doing nothing gives another.
             self._screen.verdict_on_nothing()
-        return judge(run, self.problem.key, expected)
+        return self._confirmed(submission, run)

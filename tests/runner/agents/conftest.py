@@ -11,7 +11,7 @@ CLIENT = Path(__file__).parents[2] / "support" / "outside_client.py"
 
 @pytest.fixture
 def sandbox(sandbox_with, monkeypatch):
-    monkeypatch.setattr(meter, "FIRST_WAIT", 0)
+    monkeypatch.setattr(meter, "FIRST_PAUSE", 0)
     return sandbox_with({"a.txt": "old\n", "client.py": CLIENT.read_text()})
 
 

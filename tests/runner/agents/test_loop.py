@@ -5,10 +5,11 @@ import json
 import random
 import subprocess
 import sys
+import time
 import tracemalloc
 
 import pytest
-from agent_sessions import FINISH, CountingAccount, call, play, play_script, shell
+from agent_sessions import FINISH, NOT_SCORED, CountingAccount, call, play, play_script, shell
 from mock_model import SILENCE, MockModel, Say, Status
 
 from fairtrial.errors import InfrastructureError, RunStopped
@@ -21,7 +22,7 @@ both_providers = pytest.mark.parametrize("model", ["openai/mock", "anthropic/moc
 
 @pytest.fixture
 def sandbox(sandbox_with, monkeypatch):
-    monkeypatch.setattr(meter, "FIRST_WAIT", 0)
+    monkeypatch.setattr(meter, "FIRST_PAUSE", 0)
     return sandbox_with({"a b.txt": "one\r\ntwo\r\ntwo\r\n"})
 
 
@@ -193,26 +194,34 @@ def test_a_passing_fault_is_retried_and_costs_the_agent_nothing(sandbox, monkeyp
     "fault", [*PASSING_FAULTS, Status(401), Status(404), Status(400, "credit balance is too low")]
 )
 def test_a_lasting_fault_is_the_providers(sandbox, model, fault):
-    with pytest.raises(InfrastructureError, match=model):
+    with pytest.raises(NOT_SCORED, match=model):
         play_script("baseline", sandbox, [shell("true"), fault], model=model)
 
 
-def test_a_server_that_says_nothing_all_session_is_an_outage(sandbox):
+def test_a_server_that_says_nothing_all_session_is_an_outage(sandbox, monkeypatch):
     play_script("baseline", sandbox, [FINISH])
-    with pytest.raises(InfrastructureError, match="no answer"):
+    monkeypatch.setattr(meter, "SILENCE_SECONDS", 0.2)
+    with pytest.raises(NOT_SCORED, match="no answer"):
         play_script("baseline", sandbox, [SILENCE], timeout=1)
 
 
-def test_time_that_runs_out_during_an_ordinary_call_is_the_agents(sandbox):
-    play_script("baseline", sandbox, [FINISH])
-    played = play_script("baseline", sandbox, [shell("sleep 1.2"), SILENCE], timeout=2)
-    assert played.ending.stop == "time"
+def test_a_silence_late_in_a_session_is_not_the_agents_time(sandbox):
+    script = [shell("sleep 1"), SILENCE, shell("true"), FINISH]
+    assert play_script("baseline", sandbox, script, timeout=4).ending.stop == "finished"
+
+
+def test_time_that_runs_out_during_a_call_that_is_answered_is_the_agents(sandbox):
+    def slow(request):
+        time.sleep(1.5)
+        return shell("true")
+
+    assert play_script("baseline", sandbox, slow, timeout=4).ending.stop == "time"
 
 
 def test_a_server_that_is_not_there_is_an_outage(sandbox):
     with MockModel([FINISH]) as gone:
         pass
-    with pytest.raises(InfrastructureError, match="no connection"):
+    with pytest.raises(NOT_SCORED, match="no connection"):
         play("baseline", sandbox, model="openai/mock", base_url=gone.url)
 
 
@@ -239,7 +248,7 @@ def test_a_refusal_or_a_full_context_is_the_agents(sandbox, fault, stop):
 )
 def test_a_fault_that_is_not_recognised_is_never_the_agents(sandbox, monkeypatch, fault):
     monkeypatch.setattr(http_call, "MAX_STREAM_BYTES", 4000)
-    with pytest.raises(InfrastructureError, match="openai/mock: HTTP"):
+    with pytest.raises(NOT_SCORED, match="openai/mock: HTTP"):
         play_script("baseline", sandbox, [shell("true"), shell("true"), fault])
 
 
@@ -251,11 +260,9 @@ def test_a_fault_that_is_not_recognised_is_never_the_agents(sandbox, monkeypatch
         ({"retry-after": "Mon, 01 Jan 2001 00:00:00 GMT"}, 0),
     ],
 )
-def test_retries_wait_as_long_as_the_server_asks(sandbox, monkeypatch, headers, seconds):
-    waits = []
-    monkeypatch.setattr(meter, "sleep", waits.append)
-    play_script("baseline", sandbox, [Status(429, headers=headers), FINISH])
-    assert waits == [seconds]
+def test_retries_wait_as_long_as_the_server_asks(sandbox, headers, seconds):
+    played = play_script("baseline", sandbox, [Status(429, headers=headers), FINISH])
+    assert played.budget.account.pauses == [0, seconds]
 
 
 @both_providers
@@ -270,11 +277,6 @@ def test_a_compressed_error_is_named_and_not_unpacked_whole(sandbox, model):
         assert tracemalloc.get_traced_memory()[1] < 2**24
     finally:
         tracemalloc.stop()
-
-
-def test_a_wait_longer_than_the_session_is_an_outage_at_once(sandbox):
-    with pytest.raises(InfrastructureError, match="429"):
-        play_script("baseline", sandbox, [Status(429, headers={"retry-after": "3600"}), FINISH])
 
 
 def test_variants_without_a_real_model_import_no_sdk():
@@ -295,5 +297,5 @@ def test_variants_without_a_real_model_import_no_sdk():
     ],
 )
 def test_a_throttle_or_a_small_server_is_not_taken_for_a_full_context(sandbox, fault):
-    with pytest.raises(InfrastructureError):
+    with pytest.raises(NOT_SCORED):
         play_script("full", sandbox, [fault])

@@ -4,11 +4,11 @@ import json
 import threading
 
 import pytest
-from agent_sessions import CountingAccount, play
+from agent_sessions import NOT_SCORED, CountingAccount, play
 from mock_model import SILENCE, Say, Status
 from outside_calls import CHAT, HELLO, MESSAGES, RESPONSES, STREAMED
 
-from fairtrial.errors import InfrastructureError, RunStopped
+from fairtrial.errors import RunStopped
 from fairtrial.runner.agents.outside import proxy, relay
 from fairtrial.runner.models.usage import Usage
 from fairtrial.suites.task import Task
@@ -166,7 +166,7 @@ def test_the_proxy_retries_a_passing_fault_itself(send):
 )
 def test_an_outage_counts_even_if_the_agent_swallows_it(send, monkeypatch, fault):
     monkeypatch.setattr(proxy, "LINGER_SECONDS", 0 if fault is SILENCE else 3)
-    with pytest.raises(InfrastructureError, match="openai/mock"):
+    with pytest.raises(NOT_SCORED, match="openai/mock"):
         send(
             [(CHAT, STREAMED)] * 2,
             [Say("Hi"), fault],

@@ -2,24 +2,17 @@
 
 import json
 import os
-import time
 from pathlib import Path
 
 import pytest
 from agent_sessions import FINISH, shell
 from mock_model import MockModel, Say, Status
 
-from fairtrial.errors import InfrastructureError
 from fairtrial.runner.agents.outside.policy import forbidden
 from fairtrial.runner.config.options import ModelOptions
-from fairtrial.runner.driver.account import RunAccount
-from fairtrial.runner.models.budget import Budget
-from fairtrial.runner.models.clock import Clock
-from fairtrial.runner.models.meter import Meter
 from fairtrial.runner.models.spec import model_spec
 from fairtrial.runner.models.wire import CHAT
 from fairtrial.runner.store.folder import RunFolder
-from fairtrial.runner.store.rows import SessionKey
 
 SUPPORT = Path(__file__).parents[2] / "support"
 KEY = "sk-real-0123456789abcdef"
@@ -88,20 +81,8 @@ def test_a_fix_counts_even_if_its_agent_then_exits_with_an_error(run):
 def test_a_provider_that_always_answers_429_fails_no_session(run):
     with MockModel([Status(429)]) as server:
         options = ["--model", "openai/m", "--base-url", server.url, "--only", "off-by-one"]
-        done = run("--variants", "full", *options)
-    (row,) = done.rows.values()
-    assert (done.returncode, row["outcome"], row["stage"]) == (3, "excluded", "outage")
-    assert "HTTP 429" in row["reason"]
-
-
-def test_waiting_for_the_rate_limit_is_not_the_agents_time():
-    budget = Budget(SessionKey("t", "v", 1), RunAccount(None, None), Clock(60))
-    budget.account.admit = lambda: time.sleep(0.05)
-    Meter(budget).call(lambda seconds: None, 0)
-    assert budget.clock.waited >= 0.05
-    budget.clock.waited = 60
-    with pytest.raises(InfrastructureError, match="lower --jobs"):
-        Meter(budget).call(lambda seconds: None, 0)
+        done = run("--variants", "full", "--max-wait", "1", *options)
+    assert (done.returncode, done.rows) == (3, {}) and "HTTP 429" in done.stderr
 
 
 def test_a_planted_command_fails_the_session_even_if_it_was_cleaned_up(run):
@@ -142,16 +123,6 @@ echo "sed -i 's/size - 1/size/' paging.py" >"$PREFIX/bin/fixer" && chmod +x "$PR
 '''"""
     done = run("--variants", "agent:a", "--only", "off-by-one", config=config, sandbox="docker")
     assert [row["outcome"] for row in done.rows.values()] == ["pass"]
-
-
-def test_calls_side_by_side_do_not_multiply_the_wait():
-    budget = Budget(SessionKey("t", "v", 1), RunAccount(None, None), Clock(60))
-    with budget.clock.stopped(), budget.clock.stopped(), budget.clock.stopped():
-        time.sleep(0.05)
-    assert (
-        0 < budget.clock.waited <= budget.clock.elapsed + budget.clock.waited
-        and budget.clock.elapsed >= 0
-    )
 
 
 def test_a_server_gets_only_its_own_providers_models(monkeypatch):

@@ -11,7 +11,7 @@ from mock_model import MockModel, Say, Status
 
 from fairtrial.errors import InfrastructureError, InputError, RunStopped
 from fairtrial.runner.commands.plan import plan
-from fairtrial.runner.config.options import ModelOptions
+from fairtrial.runner.config.options import ModelOptions, SpendingOptions
 from fairtrial.runner.driver.account import RunAccount
 from fairtrial.runner.models.spec import model_spec
 from fairtrial.runner.store.rows import SessionKey
@@ -59,7 +59,10 @@ def set_price():
 
 def judged(evals, model, output, judge_model=MODEL):
     models = ModelOptions(judge_model=judge_model, base_url=model.url)
-    judges, key = Judges(models, RunAccount(None, None), 60), SessionKey("t", "v", 1)
+    judges, key = (
+        Judges(models, RunAccount(SpendingOptions(max_wait=1)), 60),
+        SessionKey("t", "v", 1),
+    )
     inputs = session_inputs(Submission(b"SECRET", output))
     return judges.judgement(load_cases(evals)[0], inputs, key, Judgement())
 

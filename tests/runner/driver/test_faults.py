@@ -9,10 +9,11 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 
 import pytest
 from asking import most_isolated_local, open_backend
+from drivers import started, stored, wait_for
 from mock_model import MockModel, Say
 from projects import FIX, base_image, write_agents, write_task
 
@@ -33,37 +34,6 @@ def arguments(folder, sandbox, command=SLOW_FIX, trials=6):
     variants = write_agents(folder, {"a": command})
     options = ["--variants", variants, "--trials", str(trials), "--sandbox", sandbox, "--jobs", "2"]
     return ["run", "--cases", "tasks", "--out", "run", *options]
-
-
-@contextmanager
-def started(folder, argv, env=None):
-    (folder / "tmp").mkdir(exist_ok=True)
-    with subprocess.Popen(
-        [sys.executable, "-m", "fairtrial", *argv],
-        cwd=folder,
-        env=os.environ | {"TMPDIR": str(folder / "tmp")} | (env or {}),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def wait_for(condition):
-    for _ in range(6000):
-        if found := condition():
-            return found
-        time.sleep(0.02)
-    raise AssertionError("it never happened")
-
-
-def stored(folder):
-    path = folder / "run/rows.jsonl"
-    return path.read_text().split("\n")[:-1] if path.exists() else []
 
 
 def containers_of(process):
@@ -166,19 +136,16 @@ class EngineProxy:
 
 
 @pytest.mark.docker
-def test_an_engine_that_stops_answering_stops_the_run(tmp_path, tmp_path_factory):
+def test_an_engine_that_stops_answering_is_waited_for(tmp_path, tmp_path_factory):
     argv, path = arguments(tmp_path, "docker", trials=12), tmp_path_factory.mktemp("e") / "s"
     through_proxy = {"DOCKER_HOST": f"unix://{path}"}
     with closing(EngineProxy(path)) as proxy, started(tmp_path, argv, through_proxy) as first:
         wait_for(lambda: stored(tmp_path))
         proxy.answering = False
-        assert first.wait() == 3
-        assert "infrastructure errors in a row" in first.stderr.read()
-    assert all(json.loads(line)["outcome"] != "fail" for line in stored(tmp_path))
-    with started(tmp_path, argv) as process:
-        assert process.wait() == 0
-    rows = fairtrial.load(tmp_path / "run").rows
-    assert [each.outcome for each in rows] == ["pass"] * 12
+        assert any("Waiting out an outage" in line for line in first.stderr)
+        proxy.answering = True
+        assert first.wait() == 0
+    assert_all_passed_once(tmp_path, 12)
     assert containers_of(first) == []
 
 

@@ -9,7 +9,7 @@ from fairtrial.runner.models.providers import PROVIDERS
 @pytest.fixture(autouse=True)
 def dummy_credentials(monkeypatch):
     """With these, no cloud SDK looks for real ones."""
-    monkeypatch.setattr(meter, "FIRST_WAIT", 0)
+    monkeypatch.setattr(meter, "FIRST_PAUSE", 0)
     for provider in PROVIDERS.values():
         monkeypatch.setenv(provider.key_variables[0], "dummy")
         monkeypatch.delenv(provider.url_variable, raising=False)

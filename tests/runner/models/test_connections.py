@@ -9,7 +9,7 @@ import pytest
 from agent_sessions import FINISH, play
 from mock_model import MockModel
 
-from fairtrial.errors import InfrastructureError
+from fairtrial.errors import RunStopped
 from fairtrial.runner.models import http_call, meter
 
 
@@ -41,7 +41,7 @@ def test_many_sessions_at_once_keep_their_connections():
 
 @pytest.mark.parametrize("model", ["openai/mock", "anthropic/mock"])
 def test_only_a_server_with_a_trusted_certificate_is_called(tmp_path, monkeypatch, model):
-    monkeypatch.setattr(meter, "FIRST_WAIT", 0)
+    monkeypatch.setattr(meter, "FIRST_PAUSE", 0)
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=mock"
     names = ["-addext", "subjectAltName=IP:127.0.0.1"]
@@ -61,7 +61,7 @@ def test_only_a_server_with_a_trusted_certificate_is_called(tmp_path, monkeypatc
             http_call.tls_context.cache_clear()
             http_call._clients._idle.clear()
 
-    with pytest.raises(InfrastructureError, match="CERTIFICATE_VERIFY_FAILED"):
+    with pytest.raises(RunStopped, match="CERTIFICATE_VERIFY_FAILED"):
         stop_over_tls()
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     assert stop_over_tls() == "finished"

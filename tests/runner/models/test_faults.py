@@ -77,7 +77,7 @@ def test_no_sdk_retries_behind_the_meters_back(talk, name):
 
 @pytest.mark.parametrize(
     "lasting",
-    [error(400, "claude_code_version_too_old"), error(429, TOO_LARGE), error(400, "anything else")],
+    [error(429, TOO_LARGE), error(400, "anything else")],
 )
 def test_a_refused_second_call_is_a_false_start_and_a_later_one_an_outage(talk, lasting):
     with pytest.raises(FalseStart):

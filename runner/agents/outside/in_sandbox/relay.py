@@ -7,14 +7,16 @@ import itertools
 import json
 import os
 import queue
+import select
 import signal
+import socket
 import struct
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 HEADER = struct.Struct(">cII")
-GRACE_SECONDS = 2
+POLL_SECONDS = 0.25
 
 numbers = itertools.count(1)
 replies = {}
@@ -40,6 +42,21 @@ class Handler(BaseHTTPRequestHandler):
             parts.append(self.rfile.read(size + 2)[:-2])
         return b"".join(parts)
 
+    def client_left(self):
+        try:
+            ready = select.select([self.connection], [], [], 0)[0]
+            return bool(ready) and not self.connection.recv(1, socket.MSG_PEEK)
+        except OSError:
+            return True
+
+    def next_frame(self, frames):
+        while True:
+            try:
+                return frames.get(timeout=POLL_SECONDS)
+            except queue.Empty:
+                if self.client_left():
+                    raise ConnectionError from None
+
     def relay(self):
         number = next(numbers)
         frames = replies[number] = queue.SimpleQueue()
@@ -47,7 +64,7 @@ class Handler(BaseHTTPRequestHandler):
         head = {"method": self.command, "path": self.path, "headers": headers}
         send(b"Q", number, json.dumps(head).encode() + b"\n" + self.body())
         try:
-            for kind, payload in iter(frames.get, None):
+            for kind, payload in iter(lambda: self.next_frame(frames), None):
                 if kind == b"H":
                     status, headers = json.loads(payload)
                     self.send_response(status)
@@ -61,6 +78,9 @@ class Handler(BaseHTTPRequestHandler):
                     self.wfile.write(b"%x\r\n%s\r\n" % (len(payload), payload))
                 if kind in (b"E", b"X"):
                     break
+        except OSError:
+            self.close_connection = True
+            send(b"G", number, b"")
         finally:
             del replies[number]
 
@@ -81,7 +101,7 @@ def main():
         kind, number, size = HEADER.unpack(header)
         payload = sys.stdin.buffer.read(size)
         if kind == b"S":
-            threading.Timer(GRACE_SECONDS, end_agent).start()
+            threading.Timer(float(payload), end_agent).start()
         replies.get(number, queue.SimpleQueue()).put((kind, payload))
     os._exit(0)
 
