@@ -14,6 +14,7 @@ from fairtrial.runner.authoring.definition import require_known
 from fairtrial.runner.authoring.examples import Example, listed_examples, reviewed_examples
 from fairtrial.runner.authoring.judge import Calibration, Judge, Rate, calibration_file
 from fairtrial.runner.authoring.judge_screen import JudgeScreen
+from fairtrial.runner.authoring.labels import read_labels
 from fairtrial.runner.authoring.pages import Conclusion, conclude
 from fairtrial.runner.authoring.sensitive import without_secrets
 from fairtrial.runner.authoring.storage import append_line, write_object
@@ -91,6 +92,8 @@ def calibrate(
         summary += f"; its calibration of {judge.calibration.at[:10]} is kept"
     else:
         write_object(calibration_file(suite.judge_files[name]), found.model_dump(mode="json"))
+    if not labels and any(each.of != judge.version for each in read_labels(suite, judge).values()):
+        summary += ". It was edited after some labels were given; if to fit them, label more"
     summary += f". Its replies are in {replies_file}"
     answers = zip(examples, replies, strict=True)
     wrong = [example for example, reply in answers if reply.answer is (not example.label)]

@@ -111,6 +111,8 @@ def _checks(suite: Suite) -> GateStatus:
     if fooled := list(refused_checks(suite)):
         detail = f"trusts the agent's claim: {listed(fooled)}"
         return GateStatus("not met", detail, "screen")
+    if not suite.kept:
+        return _no_cases(suite)
     screens = [current_screen(suite, case) for case in suite.kept]
     if not all(screens):
         return GateStatus("not met", "not yet tried against a bare claim of success", "screen")
@@ -122,14 +124,19 @@ def _checks(suite: Suite) -> GateStatus:
 def _judges(suite: Suite) -> GateStatus:
     if not suite.judges:
         return GateStatus("n/a", "there are no judges")
+    if not suite.kept:
+        return _no_cases(suite)
     for name, judge in suite.judges.items():
         if name in suite.idle_judges:
             return GateStatus("not met", f"{name} {NEVER_ASKED}")
         if judge.doubt:
             labels = [each.label for each in read_labels(suite, judge).values()]
             is_labelled = min(labels.count(True), labels.count(False)) >= FEWEST_LABELS
-            step = f"calibrate {name} --judge-model MODEL" if is_labelled else _REVIEW
-            return GateStatus("not met", f"{name} {judge.doubt}", step)
+            if is_labelled:
+                step = f"calibrate {name} --judge-model MODEL"
+                return GateStatus("not met", f"{name} {judge.doubt}", step)
+            advice = "run the agent, and label its sessions"
+            return GateStatus("not met", f"{name} {judge.doubt}; {advice}", _REVIEW)
     return GateStatus("met", f"calibrated: {listed(suite.judges)}")
 
 

@@ -10,7 +10,9 @@ from importlib import import_module
 from itertools import groupby, pairwise
 from pathlib import Path
 
-_WORD = re.compile(r"(?<![\w<@])[^\W\d_]+(?:['-](?!s\b)[^\W\d_]+)*(?![\w@])")
+# An accent may be a character of its own, and an apostrophe may be curly.
+_LETTERS = r"[^\W\d_](?:[^\W\d_]|[\u0300-\u036f])*"
+_WORD = re.compile(rf"(?<![\w<@]){_LETTERS}(?:['\u2019-](?!s\b){_LETTERS})*(?![\w@])")
 _BEFORE_A_NAME = re.compile(
     r"\b(?:with|for|from|to|and|by|ask|tell|invite|e?mail|call|meet|cc|dear|hi|hello|thanks"
     r"|regards|am|i'm|is|named|mrs?|ms|dr|prof)[,.:]?\s+$",
@@ -31,7 +33,7 @@ _LOCALES = re.compile(r"(?:en|es|pt|fr|de|it|nl|pl|sv|tr)(?:_\w+)?")
 
 def find_names(text: str, *, is_a_person: bool = False) -> Iterator[str]:
     """Errs on the side of a name. `is_a_person` is for a field such as `customer`."""
-    words = [word for word in _WORD.finditer(text) if word[0].lower() not in _not_names()]
+    words = [word for word in _WORD.finditer(text) if _plain(word[0]) not in _not_names()]
     for run in _runs(text, words):
         if is_a_person and run[0].start() == 0 and run[-1].end() == len(text) and len(run) < 5:
             yield text
@@ -52,7 +54,7 @@ def is_listed_name(word: str) -> bool:
 def _runs(text: str, words: list[re.Match[str]]) -> list[list[re.Match[str]]]:
     runs: list[list[re.Match[str]]] = []
     for word in words:
-        if runs and text[runs[-1][-1].end() : word.start()] == " ":
+        if runs and text[runs[-1][-1].end() : word.start()] in (" ", "\xa0"):
             runs[-1].append(word)
         else:
             runs.append([word])
@@ -71,7 +73,9 @@ def _capitalised(text: str, run: list[re.Match[str]]) -> Iterator[str]:
     # Paris and Victoria are people too, unless the sentence is about going there.
     is_somewhere = is_place and (not is_given or _GOING.search(text[max(0, start - 60) : start]))
     is_title = all(is_common_word(word[0]) for word in run) and not is_listed_name(run[0][0])
-    has_cue = len(run) > 1 or text.startswith("'s", end) or _BEFORE_A_NAME.search(before)
+    has_cue = (
+        len(run) > 1 or text.startswith(("'s", "\u2019s"), end) or _BEFORE_A_NAME.search(before)
+    )
     # A capital at the start of a sentence says nothing, as in "Grant access" or "Bill them".
     is_inside = is_given and not is_place and re.search(r"[^\s.!?:\"]\s+$", before)
     if _INTRODUCTION.search(before) or ((has_cue or is_inside) and not (is_somewhere or is_title)):
@@ -97,7 +101,7 @@ def _is_place(name: str) -> bool:
 
 def _plain(name: str) -> str:
     """In lower case and without accents, which people often leave out."""
-    letters = unicodedata.normalize("NFKD", name.casefold())
+    letters = unicodedata.normalize("NFKD", name.casefold().replace("\u2019", "'"))
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from fairtrial.imports import hiding
 from fairtrial.runner.authoring.sensitive import Found
 
 _LEAST_SCORE = 0.4
@@ -33,17 +34,26 @@ def find_personal_data(text: str, *, examples: bool = False) -> Iterator[Found]:
     ]
     end = 0
     for each in sorted(found, key=lambda each: (each.start, -len(each.value))):
-        if each.start < end or (each.kind == "PHONE" and not _DIALLED.match(each.value)):
+        if each.start < end or (each.kind == "PHONE" and not _is_phone_number(each, text)):
             continue
         end = each.start + len(each.value)
         if examples or not _RESERVED_DOMAIN.search(each.value):
             yield each
 
 
+def _is_phone_number(found: Found, text: str) -> bool:
+    """A run of digits inside a hash or an id is not."""
+    end = found.start + len(found.value)
+    neighbours = text[max(0, found.start - 1) : found.start] + text[end : end + 1]
+    return bool(_DIALLED.match(found.value)) and not re.search(r"\w", neighbours)
+
+
 @cache
 def _recognizers() -> dict[str, Any]:
     """Numbers with a slip of the keyboard in them are still personal, so some checks are eased."""
-    from presidio_analyzer import predefined_recognizers as presidio
+    # Presidio loads these if it finds them, which takes many seconds and is of no use here.
+    with hiding("torch", "transformers"):
+        from presidio_analyzer import predefined_recognizers as presidio
     from presidio_analyzer.predefined_recognizers.generic.iban_patterns import regex_per_country
 
     email, ssn = presidio.EmailRecognizer(), presidio.UsSsnRecognizer()

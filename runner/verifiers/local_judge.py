@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from fairtrial.errors import InfrastructureError
+from fairtrial.imports import hiding
 from fairtrial.runner.verifiers.question import Question
 from fairtrial.text import last_line
 
@@ -61,6 +62,8 @@ def reply(model: str, question: Question, inputs: Mapping[str, str]) -> str:
 
 
 @cache
+# Triton compiles for GPUs, and once loaded it fills the terminal with warnings at exit.
+@hiding("triton")
 def _load(name: str) -> tuple[Any, Any, int] | str:
     """The tokenizer, the model and its label for entailment. A failure is remembered as text."""
     if not is_installed():

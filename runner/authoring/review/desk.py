@@ -167,7 +167,8 @@ class Desk:
         queue, _, version = name.rpartition("/")
         found = self._offers(queue).get(version) if queue in self.judges else self._cases.get(name)
         if found is None:
-            raise InputError(f"{name} is unknown, or has changed since it was shown")
+            hint = "; --run names the run that it came from" if queue in self.judges else ""
+            raise InputError(f"{name} is unknown, or has changed since it was shown{hint}")
         return found
 
     @cached_property

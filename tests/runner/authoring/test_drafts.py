@@ -93,6 +93,8 @@ def test_a_drop_can_be_undone(evals):
         ("JOHN SMITH flew from Buenos Aires to Paris", "<NAME_1> flew from Buenos Aires to Paris"),
         ("Ask Oluwaseun Adeyemi; adeyemi knows", "Ask <NAME_1>; <NAME_1> knows"),
         ("Move the Design Review", None),
+        ("order ab0207946095cd", None),
+        ("I\u2019ll ask Chloe\u0301\xa0O\u2019Brien", "I\u2019ll ask <NAME_1>"),
         ("my name is zed", "my name is <NAME_1>"),
         ("claim 20250131 of 1250.00 on 2025-01-31 at 10:30", None),
         ("we will mark the bill and grant long leave in New York", None),
