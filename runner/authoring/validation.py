@@ -67,14 +67,18 @@ def secrets_in(fields: object, file: Path) -> Iterator[Remark]:
 
 
 def _warnings(suite: Suite) -> Iterator[Remark]:
+    drafts = []
     for file in suite.case_files + suite.draft_files:
         with suppress(InputError):
             fields = read_object(file).fields
+            notes = fields.get("draft")
+            if file.is_relative_to(suite.path / "drafts"):
+                drafts += [] if isinstance(notes, dict) and notes.get("dropped") else [file.stem]
             for field, text in texts({k: v for k, v in fields.items() if k not in _RECORDS}):
                 for kind in dict.fromkeys(found.kind.lower() for found in find_personal_data(text)):
                     yield Remark(f"{file}: {field}: may hold personal data ({kind})", blocks=False)
     yield from () if suite.judge_files else _without_failure_modes(suite)
-    if drafts := [file.stem for file in suite.draft_files]:
+    if drafts:
         yield Remark(f"drafts count for nothing until confirmed: {listed(drafts)}", blocks=False)
     if made_up := sum(c.provenance.synthetic and c.set == "quality-estimate" for c in suite.kept):
         doubt = f"{made_up} quality-estimate cases are synthetic, and may not resemble real traffic"

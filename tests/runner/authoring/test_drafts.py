@@ -74,7 +74,9 @@ def test_a_drop_can_be_undone(evals):
     cases("draft chat.json")
     cases("screen --drop eggs --reason slip")
     assert "2 of 2 cases dropped" in cases("screen --drop c1 --reason slip")[1]
+    assert "until confirmed" not in cases("validate")[1]
     cases("screen --restore c1")
+    assert "until confirmed: c1" in cases("validate")[1]
     assert "0 of 1 cases dropped" in cases("screen --restore eggs")[1]
     with pytest.raises(InputError, match="has not been dropped"):
         cases("screen --restore eggs")
