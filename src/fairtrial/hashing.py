@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 import sys
+import threading
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -31,12 +32,16 @@ def class_digest(defined: type) -> str:
 
 
 _CODE_SUFFIXES = (".py", ".sh", ".json", ".md")
+# Python 3.11 raises SystemError if two threads build syntax trees at once.
+_PARSING = threading.Lock()
 
 
 @cache
 def _file_digest(file: Path) -> str:
     if file.suffix == ".py":
-        return digest(list(_tokens(ast.parse(file.read_bytes()))))
+        with _PARSING:
+            tree = ast.parse(file.read_bytes())
+        return digest(list(_tokens(tree)))
     text = file.read_text(encoding="utf-8")
     return digest(re.sub(r"(?m)^\s*#.*\n", "", text) if file.suffix == ".sh" else text)
 
