@@ -143,7 +143,7 @@ def test_at_a_terminal_the_answer_decides(judge, model, answer, status, calls):
 
 def test_the_cost_cap_stops_a_calibration_and_says_so(judge, model):
     set_price()
-    with pytest.raises(RunStopped, match=r"--max-cost, at \$0\.40"):
+    with pytest.raises(RunStopped, match=r"--max-cost is reached: \$0\.40"):
         cases(labelled(model) + " --yes --max-cost 0.3 --jobs 1")
     assert (model.served, judge.with_suffix(".calibration.json").exists()) == (2, False)
 
