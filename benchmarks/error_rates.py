@@ -94,7 +94,7 @@ def one_trial(rng):
     print(
         "one-trial design, equal agents, any verdict: plain, stored baseline, 5% excluded, scores"
     )
-    for variants, families in ((2, RUNS), (VARIANTS, FAMILIES)):
+    for variants, families in ((2, 1000), (VARIANTS, 400)):
         for tasks in (MIN_TASKS, 500, 2000):
             found = []
             for _ in range(families // (4 if tasks > 500 else 1)):
@@ -112,12 +112,9 @@ def one_trial(rng):
             print(f"  {variants} variants, {tasks} tasks, {len(found)} runs: {shares}")
 
 
-def savings(rng):
-    gains = [0] * 6 + [-0.02, -0.05, -0.08, 0.05, 0.12]
-    print(f"500 tasks, 3 trials, gains of {gains}")
-    summarise("rounds", ((outcomes(rng, 500, 3, gains), {}) for _ in range(REPLAYS)))
+def small_gain(rng):
     print("a 3-point gain at 500 x 3 is found: full run, stopping early")
-    print(f"  {any_verdicts([outcomes(rng, 500, 3, [0.03]) for _ in range(FAMILIES)])}")
+    print(f"  {any_verdicts([outcomes(rng, 500, 3, [0.03]) for _ in range(REPLAYS)])}")
 
 
 def exclusions(rng):
@@ -221,7 +218,8 @@ def replay(rng, path):
             summarise("with a stored baseline, no pilot", draws(systems, stored=True))
     equal_agents(rng, table)
     if table.shape[1] > 1 and np.isin(table, (0, 1)).all():
-        gate(rng, lambda tasks, drop: real_trials(rng, table, tasks, drop))
+        fresh = np.random.default_rng(0)
+        gate(fresh, lambda tasks, drop: real_trials(fresh, table, tasks, drop))
 
 
 def equal_agents(rng, table):
@@ -267,7 +265,7 @@ def summarise(name, runs):
 
 SIMULATIONS = [
     *(coverage, repositories, false_verdicts, unrelated, one_trial),
-    *(savings, exclusions, extensions, gate, factors),
+    *(small_gain, exclusions, extensions, gate, factors),
 ]
 
 if __name__ == "__main__":

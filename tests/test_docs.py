@@ -266,6 +266,13 @@ def report(reader):
     assert "going by the pilot" in reader.follow()
 
 
+def designs(reader):
+    configure("sample = 2\ntrials = 1\n")
+    printed = one_line(reader.follow())
+    assert "came from runs/first" in printed
+    assert "with every other factor on half of the time" in printed
+
+
 def results(reader):
     aside("run --model sim --only off-by-one --trials 1 --out RUN")
     assert "paging.py" in reader.follow()
@@ -302,6 +309,7 @@ WALKS = {
         building_a_suite,
         gate,
         report,
+        designs,
         results,
         reference,
         cluster,
