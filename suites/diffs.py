@@ -29,6 +29,10 @@ def touched_paths(patch: str) -> set[str]:
     return {path for change in changes for path in (change.path, change.old_path) if path}
 
 
+def is_utf8(patch: bytes) -> bool:
+    return patch.decode(errors="replace").encode() == patch
+
+
 def _changes(section: str) -> list[FileChange]:
     try:
         files = PatchSet(io.StringIO(section, newline="\n"))

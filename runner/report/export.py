@@ -2,6 +2,7 @@
 
 import csv
 import json
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, TextIO
@@ -12,12 +13,17 @@ from fairtrial.errors import InputError
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.tables import FORMULA
 from fairtrial.runner.store.rows import SessionKey
+from fairtrial.suites.diffs import is_utf8
 from fairtrial.text import listed, printable
 
 # In every row. Other fields are written only where they say something, to keep files small.
 _ALWAYS = (*SessionKey._fields, "outcome", "reason", "tokens", "cached_tokens", "steps", "seconds")
 _FIRST_ROW_ONLY = ("planned", "stopped", "run_design")
 _PASSED = {"pass": 1, "fail": 0, "excluded": None}
+_NOT_UTF8 = (
+    "The patch for %s is not UTF-8. fairtrial can grade it, and the official harness cannot."
+)
+_log = logging.getLogger("fairtrial")
 
 
 def write_jsonl(results: Results, out: TextIO) -> None:
@@ -48,7 +54,9 @@ def write_predictions(results: Results, out: TextIO, trial: int | None = None) -
     for row in _rows(results):
         stored = results.stored(SessionKey(row["task"], row["variant"], row["trial"]))
         if stored and trial in (None, row["trial"]):
-            patch = stored[0].patch(stored[1]).decode(errors="surrogateescape")
+            if not is_utf8(data := stored[0].patch(stored[1])):
+                _log.warning(_NOT_UTF8, printable(row["task"]))
+            patch = data.decode(errors="surrogateescape")
             names = {"instance_id": row["task"], "model_name_or_path": row["variant"]}
             out.write(json.dumps(names | {"model_patch": patch}) + "\n")
 

@@ -30,14 +30,20 @@ class Change:
     new_blob: str = "0" * 40
 
 
-def apply_patch(sandbox: Sandbox, patch: bytes) -> tuple[list[Change], tuple[str, ...]]:
-    """Applies all of the patch to the snapshot, or none. Returns its changes, and any notes."""
+def apply_patch(
+    sandbox: Sandbox, patch: bytes, lenient: str = ""
+) -> tuple[list[Change], tuple[str, ...]]:
+    """Applies all of the patch to the snapshot, or none. Returns its changes, and any notes.
+
+    `lenient` holds options of `git apply` to try if it refuses the patch without them.
+    """
     if not patch:
         return [], ()
     if len(patch) > MAX_PATCH_BYTES:
         raise DoesNotApply(f"it is over {MAX_PATCH_BYTES // 2**20} MiB")
     notes: tuple[str, ...] = ()
-    exact = done = sandbox.query(invocation("apply"), stdin=patch, max_output=MAX_PATCH_BYTES)
+    command = invocation("apply", lenient=lenient)
+    exact = done = sandbox.query(command, stdin=patch, max_output=MAX_PATCH_BYTES)
     if done.status:
         names = {(a or b).decode(errors="replace") for a, b in _NAMED.findall(patch)}
         inside = sorted(name for name in names if not re.search(r"^/|(^|/)\.\.(/|$)|\0", name))

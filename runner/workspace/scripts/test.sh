@@ -1,6 +1,7 @@
 # Unpacks the grader's kit from standard input, writes the patch's files and the hidden tests,
 # and runs $command. An empty report appears only once all of that is in place.
 . ./start.sh
+. ./apply_to_index.sh
 kit=$FAIRTRIAL_SCRATCH workdir=$PWD
 tar -xof - -C "$kit" || exit 1
 
@@ -35,9 +36,7 @@ begin_tests() {
 }
 
 [ ! -s "$kit/put-back" ] || start_git update-index -z --index-info <"$kit/put-back" || exit 1
-if [ -s "$kit/tests.diff" ]; then
-  start_git apply --cached --whitespace=nowarn --ignore-whitespace "$kit/tests.diff" || exit 1
-fi
+[ ! -s "$kit/tests.diff" ] || apply_to_index --ignore-whitespace "$kit/tests.diff" || exit 1
 force patch || exit 1
 
 if [ -n "$official" ]; then
