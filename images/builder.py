@@ -5,7 +5,7 @@ import json
 import re
 import shlex
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -31,6 +31,7 @@ from fairtrial.images.environment import (
 from fairtrial.images.layers import BUILD_SECONDS, Layer, LayerStore, Workspace, assignments, script
 from fairtrial.images.recipes import NOW, Recipe
 from fairtrial.suites.mirrors import Mirrors
+from fairtrial.suites.submodules import submodules
 from fairtrial.suites.task import Task
 
 DEFAULT_PYTHON = "3.11"
@@ -51,7 +52,10 @@ class Builder:
         *,
         retry_failures: bool = False,
         image_map: Sequence[str] = (),
+        claim: Callable[[str], None] = lambda _: None,
     ) -> None:
+        """`claim` is told each image's name, or layer's key, before it is looked for."""
+        self._claim = claim
         self.store, self._mirrors, self.cache = store, mirrors, cache
         self._mapped = ImageMap(image_map)
         self._failures_since = time.time() - (0 if retry_failures else FAILURE_SECONDS)
@@ -86,6 +90,8 @@ class Builder:
     def dockerfile(self, dockerfile: Dockerfile) -> Layer:
         """Its bases are fetched here, where a registry that is busy is tried again."""
         dockerfile = replace(dockerfile, image_map=self._mapped)
+        for ref in dockerfile.bases:
+            self._claim(ref)
         bases = [
             self.store.outside(ref) if self.store.can_build else Image(ref, ref)
             for ref in dockerfile.bases
@@ -93,9 +99,11 @@ class Builder:
         return Layer("dockerfile", next(iter(bases), None) or _SCRATCH, dockerfile=dockerfile)
 
     def _outside(self, ref: str, *, pull: bool = True) -> Image | None:
+        self._claim(self._mapped(ref))
         return self.store.outside(self._mapped(ref), pull=pull)
 
     def image(self, layer: Layer) -> Image:
+        self._claim(layer.key)
         if found := self.store.find(layer):
             return found
         parent = layer.parent
@@ -175,7 +183,8 @@ class Builder:
 
         def archive() -> AbstractContextManager[Path]:
             mirror = self._mirrors.holding(repo, commit)
-            return workspaces.checkout_archive(mirror, commit, recipe.history)
+            nested = list(submodules(self._mirrors, repo, commit))
+            return workspaces.checkout_archive(mirror, commit, recipe.history, nested)
 
         content = {"commit": commit, "history": str(recipe.history), "by": digest(script("seal"))}
         return self._installed(recipe, content, archive)

@@ -23,13 +23,13 @@ from fairtrial.images.environment import WORKDIR, Image, ImageDefaults
 from fairtrial.images.layers import (
     BUILD_DIR,
     BUILD_SECONDS,
+    REPOSITORY,
     Layer,
     build_archive,
     raise_build_failure,
 )
 from fairtrial.images.ownership import OWNER_LABEL, make_temporary_folder, remove_folder, this_owner
 
-REPOSITORY = "fairtrial"
 PULL_ATTEMPTS = 5
 BASE = Layer("base", None)
 _NOT_THERE = re.compile(r"(?i)not found|manifest unknown|access denied|invalid reference")
@@ -46,7 +46,8 @@ class DockerLayers:
         self._network = network or "default"
         self._cache = cache
         self._building: set[str] = set()
-        self._closed = False
+        self._closed = self._throttled = False
+        self._layer_sizes: dict[str, dict[str, int]] = {}
 
     def find(self, layer: Layer) -> Image | None:
         return self._inspect(f"{REPOSITORY}:{layer.key}")
@@ -122,7 +123,9 @@ class DockerLayers:
         self.api.post(url, params=target, json={}, timeout=BUILD_SECONDS).raise_for_status()
 
     def outside(self, ref: str, *, pull: bool = True) -> Image | None:
-        return self._inspect(ref) or (self._pull(ref, PULL_ATTEMPTS) if pull else None)
+        # Under a pull limit, one refusal is enough to put a task off until later.
+        attempts = 1 if self._throttled else PULL_ATTEMPTS
+        return self._inspect(ref) or (self._pull(ref, attempts) if pull else None)
 
     def _pull(self, ref: str, attempts: int) -> Image:
         retrying = Retrying(
@@ -136,9 +139,13 @@ class DockerLayers:
         except InfrastructureError as error:
             if _NOT_THERE.search(str(error)):
                 raise TaskError("image", str(error)) from None
+            self._throttled = bool(re.search(_THROTTLED, str(error)))
+            if self._throttled:
+                raise Outage(f"{error}; `docker login` or --image-map may help") from None
             if _WORTH_WAITING.search(str(error)):
                 raise Outage(str(error)) from None
             raise
+        self._throttled = False
         write_atomically(self._cache / "pulled" / digest(ref), ref.encode())
         return self._must_inspect(ref)
 
@@ -166,15 +173,33 @@ class DockerLayers:
     def listed(self) -> list[Image]:
         with engine.engine_errors("listing images"):
             everything = sorted(self.api.images(), key=lambda each: each["Created"])
-        sizes = {each["Id"]: each["Size"] for each in everything}
         # A pulled image is listed under the name that it was pulled by.
         pulled = {_short(ref): ref for ref in self._pulls().values()}
-        return [
-            Image(pulled.get(name, name), each["Id"], each["Size"] - sizes.get(_parent(each), 0))
+        ours = [
+            (pulled.get(name, name), each["Id"])
             for each in everything
             for name in map(_short, (*(each["RepoTags"] or ()), *(each["RepoDigests"] or ())))
             if name.startswith(f"{REPOSITORY}:") or name in pulled
         ]
+        theirs = {each["Id"] for each in everything if each["RepoTags"]} - {own for _, own in ours}
+        counted = {layer for image_id in theirs for layer in self._layers_of(image_id)}
+        images = []
+        for ref, image_id in ours:
+            layers = self._layers_of(image_id)
+            images.append(Image(ref, image_id, sum(layers[k] for k in layers.keys() - counted)))
+            counted |= layers.keys()
+        return images
+
+    def _layers_of(self, image_id: str) -> dict[str, int]:
+        """Each layer's size, under a name that all the images which share the layer give it."""
+        if image_id not in self._layer_sizes:
+            name, sizes = "", {}
+            with engine.engine_errors("listing images"), suppress(NotFound):
+                for step in reversed(self.api.history(image_id)):
+                    name = digest([name, step["Created"], step["CreatedBy"], step["Size"]])
+                    sizes[name] = step["Size"]
+            self._layer_sizes[image_id] = sizes
+        return self._layer_sizes[image_id]
 
     def remove(self, image: Image) -> None:
         records = [path for path, ref in self._pulls().items() if _short(ref) == _short(image.ref)]
@@ -228,7 +253,3 @@ class DockerLayers:
 def _short(ref: str) -> str:
     """An image's name without the default registry and tag, which Podman spells out."""
     return ref.removeprefix("docker.io/").removeprefix("library/").removesuffix(":latest")
-
-
-def _parent(listing: dict[str, Any]) -> str:
-    return f"sha256:{listing['ParentId'].removeprefix('sha256:')}"

@@ -20,6 +20,7 @@ from fairtrial.images.dockerfile import Dockerfile
 from fairtrial.images.environment import Image
 from fairtrial.images.host_network import build_environment, certificate_bundle
 
+REPOSITORY = "fairtrial"
 BUILD_DIR = "/opt/fairtrial/build"
 BUILD_SECONDS = 3600
 SCRIPTS = Path(__file__).with_name("scripts")
@@ -103,6 +104,12 @@ def script(name: str, folder: Path = SCRIPTS) -> str:
 @cache
 def _programs() -> dict[str, str]:
     return {path.name: path.read_text() for path in sorted(_PROGRAMS.glob("*.py"))}
+
+
+def layer_key(ref: str) -> str | None:
+    """The key of one of fairtrial's own layers, from its image's name or its folder."""
+    is_ours = ref.startswith((f"{REPOSITORY}:", "/"))
+    return ref.replace(":", "/").rpartition("/")[2] if is_ours else None
 
 
 def assignments(variables: Mapping[str, str], prefix: str = "") -> str:

@@ -8,9 +8,9 @@ from typing import NoReturn
 
 from fairtrial.errors import InfrastructureError, InputError, TaskError
 from fairtrial.images import engine
-from fairtrial.images.docker_layers import BASE, REPOSITORY, DockerLayers
+from fairtrial.images.docker_layers import BASE, DockerLayers
 from fairtrial.images.environment import Image
-from fairtrial.images.layers import Layer, LayerStore
+from fairtrial.images.layers import REPOSITORY, Layer, LayerStore
 
 NOT_THERE = re.compile(r"(?i)not found|(manifest|name) unknown|no such manifest")
 _REGISTRY = re.compile(r"[A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*")

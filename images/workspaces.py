@@ -2,25 +2,36 @@
 
 import os
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from fairtrial.errors import InfrastructureError, TaskError
 from fairtrial.images.layers import assignments, script
 from fairtrial.images.ownership import make_temporary_folder, remove_folder
+from fairtrial.suites.submodules import Submodule
 
 _FIRST_MTIME = 946_684_800
 # The variable keeps macOS's tar from adding files of its own.
 _PACK = "COPYFILE_DISABLE=1 tar -cf ../workspace.tar .\n"
+# It gets its files and no history.
+_CHECK_OUT_SUBMODULE = """
+export GIT_DIR=$source GIT_INDEX_FILE=$FAIRTRIAL_PRIVATE/index GIT_WORK_TREE=$PWD/$path
+git read-tree "$commit" && git checkout-index --all
+"""
 
 
 @contextmanager
-def checkout_archive(mirror: Path, commit: str, history: int) -> Iterator[Path]:
+def checkout_archive(
+    mirror: Path, commit: str, history: int, submodules: Iterable[Submodule] = ()
+) -> Iterator[Path]:
     variables = {"source": str(mirror), "commit": commit, "history": str(history)}
     with _folder() as root:
         check_out = "git -c checkout.workers=0 reset --quiet --hard"
         _run(assignments(variables) + script("seal") + check_out, root)
+        for each in submodules:
+            variables = {"source": str(each.mirror), "commit": each.commit, "path": each.path}
+            _run(assignments(variables) + _CHECK_OUT_SUBMODULE, root)
         _age(root / "workspace")
         _run(f"git update-index -q --refresh\n{_PACK}", root)
         yield root / "workspace.tar"

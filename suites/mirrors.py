@@ -49,10 +49,10 @@ class Mirrors:
         return self._template is not None
 
     def resolve(self, repo: str, revision: str) -> str:
-        return str(_git(self.holding(repo, revision)).rev_parse(f"{revision}^{{commit}}"))
+        return str(git_in(self.holding(repo, revision)).rev_parse(f"{revision}^{{commit}}"))
 
     def committed_at(self, repo: str, commit: str) -> datetime:
-        seconds = _git(self.holding(repo, commit)).log("-1", "--format=%ct", commit)
+        seconds = git_in(self.holding(repo, commit)).log("-1", "--format=%ct", commit)
         return datetime.fromtimestamp(int(seconds), UTC)
 
     def url(self, repo: str) -> str:
@@ -80,7 +80,7 @@ class Mirrors:
             if not _has(mirror, commit):
                 # A pull request's base may be on no branch, yet hosts serve it by its hash.
                 wanted = f"{commit}:refs/bases/{commit}"
-                _git(mirror).fetch("--", url, wanted, with_exceptions=False)
+                git_in(mirror).fetch("--", url, wanted, with_exceptions=False)
             if not _has(mirror, commit):
                 raise MissingCommit("mirror", f"{without_credentials(repo)} has no commit {commit}")
         return mirror
@@ -90,13 +90,13 @@ class Mirrors:
 
         try:
             if mirror.exists():
-                _git(mirror).fetch("--quiet", "--", url, *_BRANCHES_AND_TAGS)
+                git_in(mirror).fetch("--quiet", "--", url, *_BRANCHES_AND_TAGS)
             else:
                 partial = mirror.with_suffix(".partial")
                 shutil.rmtree(partial, ignore_errors=True)
-                _git(self._folder).clone("--bare", "--quiet", "--", url, str(partial))
+                git_in(self._folder).clone("--bare", "--quiet", "--", url, str(partial))
                 # The address may hold a token.
-                _git(partial).config("--remove-section", "remote.origin", with_exceptions=False)
+                git_in(partial).config("--remove-section", "remote.origin", with_exceptions=False)
                 partial.rename(mirror)
             self._refreshed.add(url)
         except GitCommandError as error:
@@ -107,7 +107,7 @@ class Mirrors:
             self._failures[url] = message
 
 
-def _git(folder: Path) -> "Git":
+def git_in(folder: Path) -> "Git":
     os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
     for name in REPOSITORY_VARIABLES:
         os.environ.pop(name, None)
@@ -123,7 +123,9 @@ def _git(folder: Path) -> "Git":
 
 
 def _has(mirror: Path, commit: str) -> bool:
-    found = _git(mirror).rev_parse("-q", "--verify", f"{commit}^{{commit}}", with_exceptions=False)
+    found = git_in(mirror).rev_parse(
+        "-q", "--verify", f"{commit}^{{commit}}", with_exceptions=False
+    )
     return bool(found)
 
 
@@ -133,13 +135,13 @@ def sparse_checkout(url: str, commit: str | None, paths: Sequence[str], cache: P
 
     cache.mkdir(parents=True, exist_ok=True)
     try:
-        commit = commit or str(_git(cache).ls_remote("--", url, "HEAD")).partition("\t")[0]
+        commit = commit or str(git_in(cache).ls_remote("--", url, "HEAD")).partition("\t")[0]
         folder = cache / "checkouts-of-tasks" / digest([without_credentials(url), commit, paths])
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
                 shutil.rmtree(partial := folder.with_suffix(".partial"), ignore_errors=True)
-                _git(cache).init("--quiet", str(partial))
-                git = _git(partial)
+                git_in(cache).init("--quiet", str(partial))
+                git = git_in(partial)
                 git.remote("add", "--", "origin", url)
                 git.sparse_checkout(
                     "set",

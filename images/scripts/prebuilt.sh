@@ -17,6 +17,17 @@ for conda in /opt/miniconda3 /opt/conda; do
     break
   fi
 done
+# What only an interactive shell is given, such as by nvm or rustup, is added and replaces nothing.
+if [ ! -s "$FAIRTRIAL_PRIVATE/env.sh" ]; then
+  HOME=${HOME:-/root} timeout 20 bash -ic 'env -0 >&3' 3>&1 >/dev/null 2>&1 </dev/null |
+    while IFS='=' read -r -d '' name value; do
+      case $name in
+        PATH) [ "$value" = "$PATH" ] || printf 'export PATH=$PATH:%q\n' "$value" ;;
+        _ | PS1 | LS_COLORS | HIST* | TERM | *[![:alnum:]_]*) ;;
+        *) [ -n "${!name+set}" ] || printf 'export %s=%q\n' "$name" "$value" ;;
+      esac
+    done >>"$FAIRTRIAL_PRIVATE/env.sh"
+fi
 echo 'export LANG=${LANG:-C.UTF-8}' >>"$FAIRTRIAL_PRIVATE/env.sh"
 # Every program that starts would otherwise read that locale from a dozen files.
 [ -e /usr/lib/locale/locale-archive ] ||
@@ -33,6 +44,9 @@ git ls-files --stage | sed -n 's/^160000 [^\t]*\t//p' | while IFS= read -r submo
   rm -rf "$submodule/.git"
 done
 source=$(git rev-parse --absolute-git-dir)
+modes=$(git diff-tree -r "$commit" HEAD | awk 'substr($1, 2) != $2 && $5 == "M"' | head -n 1)
 . ./seal.sh
+# Some images make every file executable, which is no change to the project.
+[ -z "$modes" ] || git config core.fileMode false
 git reset --quiet
 . ./snapshot.sh

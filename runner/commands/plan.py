@@ -11,6 +11,7 @@ from fairtrial.errors import InputError
 from fairtrial.runner.agents.pricing import worst_case
 from fairtrial.runner.agents.protocol import Lineup
 from fairtrial.runner.commands.design_costs import SessionPrice, as_factors, design_costs
+from fairtrial.runner.commands.pulls import describe_pulls
 from fairtrial.runner.commands.request import ConfigFile, Request
 from fairtrial.runner.config.options import Options
 from fairtrial.runner.models.spec import SIMULATED, worst_call
@@ -92,6 +93,7 @@ def describe_plan(
             f"{factorial.baseline}.",
         ]
     lines += _worst_case(problems, lineup, options, sessions)
+    lines += describe_pulls(request)
     noise, pilot = Noise(), None
     if decisions.pilot:
         pilot = Arrays(load(decisions.pilot))

@@ -168,6 +168,7 @@ class Request:
         given = self.options.environment
         listed = load_recipes(given.recipes) if given.recipes else []
         fields = {name: getattr(given, name) for name in ("install", "test_cmd", "image", "as_of")}
+        fields |= {"grading_network": True} if given.grading_network else {}
         remember_in([recipe.model_dump() for recipe in listed])
         return Recipes(listed, Recipe(**fields))
 

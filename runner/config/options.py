@@ -55,6 +55,7 @@ class EnvironmentOptions:
     recipes: Path | None = option(None, "A TOML file of recipes, by repository.")
     repo_url: str | None = option(None, "A URL or path, with {owner} and {name}.")
     as_of: str | None = option(None, "Resolve packages as of this date, or `now`.")
+    grading_network: bool = option(False, "Give tests the live network, as official harnesses do.")
 
 
 @dataclass(frozen=True, kw_only=True)

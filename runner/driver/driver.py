@@ -53,7 +53,7 @@ class Driver:
             {} if plan.run.regrade else {row.key: Judgement.of(row) for row in left.redone}
         )
         self._running: set[SessionKey] = set()
-        self._preparing = 0
+        self._preparing, self._crowded = 0, False
         self._last_chores = float("-inf")
 
     def drive(self) -> str | None:
@@ -108,17 +108,22 @@ class Driver:
     def _start_jobs(self) -> None:
         admission, failures = self._admission, self._failures
         slots, builders = self._executor.session_slots, self._executor.prepare_slots
-        for job in [*failures.builds.due(), *failures.sessions.due()]:
-            self._submit(self._session_job(job.key) if isinstance(job, SessionJob) else job)
+        for job in reversed([*failures.builds.due(), *failures.sessions.due()]):
+            if isinstance(job, SessionJob):
+                self._submit(self._session_job(job.key))
+            else:
+                admission.schedule.prepare_again(job.subject)
         # Under `--stop-early`, sessions far ahead of the order may turn out to be wasted.
         lead = 8 * slots + 64 if self._plan.early_stop else None
         waiting = len(failures.sessions.jobs)
         while key := admission.next_session(len(self._running) + waiting, slots, lead):
             self._submit(self._session_job(key))
+        ahead = slots + 2 * builders
         while self._preparing < builders and not (admission.out_of_money and not self._running):
-            if (task := admission.schedule.task_to_prepare(ahead=slots + 2 * builders)) is None:
+            if (task := admission.schedule.task_to_prepare(1 if self._crowded else ahead)) is None:
                 break
-            self._submit(PrepareJob(self._plan.problems[task]))
+            unfinished = admission.schedule.soon_needed(ahead) | {key.task for key in self._running}
+            self._submit(PrepareJob(self._plan.problems[task], frozenset(unfinished)))
 
     def _session_job(self, key: SessionKey) -> SessionJob:
         work = self._finished_work(key)
@@ -183,6 +188,7 @@ class Driver:
             return
         self._failures.worked(job.subject)
         if isinstance(result, PrepareResult):
+            self._crowded = result.crowded
             self._recorder.prepared(result)
             self._admission.schedule.mark_ready(job.problem.task.id)
         else:

@@ -81,6 +81,7 @@ class Failures:
 
     def _build_met_outage(self, job: PrepareJob, error: Outage) -> None:
         """The other tasks go on after the wait, since the host may be needed by these alone."""
+        self._admission.schedule.put_off(job.subject)
         if self._waited_in_vain:
             self._exclude_task(job, error)
         elif reason := self._wait(self.builds, job, error):

@@ -35,7 +35,7 @@ class WaitingJobs:
 
     @property
     def seconds(self) -> float:
-        return awake_time() - self._since if self.jobs else 0.0
+        return awake_time() - self._since
 
     def add(self, job: Job, cause: str) -> bool:
         """Returns whether this begins an outage."""

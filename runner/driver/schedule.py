@@ -33,6 +33,15 @@ class Schedule:
             self.drop(task)
         return None
 
+    def soon_needed(self, most: int) -> set[str]:
+        """The tasks that are being prepared, and the first `most` that are ready."""
+        ready = (task for _, task in heapq.nsmallest(most, self._ready))
+        return {*self._unstarted, *ready, *(key.task for key in self._again)}
+
+    def put_off(self, task: str) -> None:
+        """A task that waits out an outage leaves its place to the next one."""
+        self._unstarted.discard(task)
+
     def prepare_again(self, task: str) -> None:
         self._preparing.discard(task)
         self._unstarted.discard(task)

@@ -26,6 +26,8 @@ class Assignment:
 @dataclass(frozen=True)
 class PrepareJob:
     problem: Problem
+    # Under `--max-disk`, the tasks whose images are still needed.
+    unfinished: frozenset[str] = frozenset()
 
     @property
     def subject(self) -> str:
@@ -52,6 +54,8 @@ class SessionJob:
 class PrepareResult:
     record: TaskRecord
     warnings: tuple[str, ...] = ()
+    # Whether the images that are still needed are over `--max-disk` by themselves.
+    crowded: bool = False
 
 
 Job = PrepareJob | SessionJob

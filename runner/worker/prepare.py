@@ -45,14 +45,15 @@ class Preparer:
         self.backend = setup.backend(setup.backend_setup)
         self._opener = SandboxOpener(self.backend, setup.allowed)
         images, mirrors = self.backend.images, Mirrors(options.cache, setup.repo_url)
+        self.eviction = Eviction(images, options.max_disk)
         self.builder = Builder(
             images,
             mirrors,
             options.cache,
             retry_failures=setup.retry_failures,
             image_map=options.image_map,
+            claim=self.eviction.claim,
         )
-        self._eviction = Eviction(images, options.max_disk)
         self._cache = GradingCache(options.cache, repeat, fresh, setup.retry_failures)
         self._built = Once[PreparedTask](capacity=1024)
         self._screenings = Once[Screening](capacity=4096)
@@ -87,14 +88,9 @@ class Preparer:
     def build(self, problem: Problem, recipe: Recipe | None = None) -> Iterator[PreparedTask]:
         """Builds the task's image if need be, and keeps it from eviction meanwhile."""
         recipe = recipe or self.recipe(problem)
-        key = (problem.content_hash, recipe.as_of)
-        while True:
-            task = self._built.get(key, lambda: self._build(problem, recipe))
-            with self._eviction.using(task.sandboxes.environment) as present:
-                if present:
-                    yield task
-                    return
-            self._built.forget(key)
+        with self.eviction.using(problem.task.id) as evictions:
+            key = (problem.content_hash, recipe.as_of, evictions)
+            yield self._built.get(key, lambda: self._build(problem, recipe))
 
     def replay(self, problem: Problem, solution: Reference) -> Verdict:
         """Acts a solution out as an agent would, and grades it."""
@@ -118,7 +114,7 @@ class Preparer:
         limits = replace(self._setup.limits, **problem.task.limits.model_dump(exclude_none=True))
         build = verifier_class.sandboxes_class().build
         sandboxes = build(problem, recipe, self.builder, limits, self._opener)
-        self._eviction.admit(sandboxes.environment)
+        self.eviction.make_room()
         verifier = verifier_class(problem, sandboxes, self._cache)
         return PreparedTask(problem, sandboxes, verifier)
 
@@ -126,7 +122,8 @@ class Preparer:
         capabilities = self.backend.capabilities
         if capabilities.isolated:
             with task.sandboxes.open_for_inspection() as sandbox:
-                verify_seal(sandbox, task.problem, check_routes=capabilities.no_routes)
+                routes, survey = capabilities.no_routes, task.sandboxes.survey
+                verify_seal(sandbox, task.problem, check_routes=routes, survey=survey)
 
     def _working_recipe(self, problem: Problem, screen: bool) -> Recipe:
         """The task's recipe, or if that fails, the same with the packages of the task's date."""

@@ -39,6 +39,8 @@ class Worker:
         in_background(lambda: preload(self._lineup.called_from_workers))
 
     def handle(self, job: Job) -> JobResult:
+        if isinstance(job, PrepareJob):
+            self.preparer.eviction.hold(job.unfinished)
         with self.preparer.prepare(job.problem, screen=self._screen) as task:
             if isinstance(job, PrepareJob):
                 return self._describe(task)
@@ -74,7 +76,7 @@ class Worker:
         built_for = environment.source and environment.source.architecture
         if built_for and built_for != _ARCHITECTURES.get(machine, machine):
             warnings += (f"{built_for} images run under emulation on this {machine} engine.",)
-        return PrepareResult(record, warnings)
+        return PrepareResult(record, warnings, self.preparer.eviction.crowded)
 
     def _runtime(self, variant: Variant) -> Runtime | None:
         if (recipe := variant.runtime) is None:

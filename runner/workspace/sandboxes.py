@@ -7,14 +7,14 @@ from typing import ClassVar
 
 from fairtrial.errors import InfrastructureError
 from fairtrial.images.builder import Builder
-from fairtrial.images.environment import Environment, Runtime
+from fairtrial.images.environment import Environment, Runtime, RuntimeRecipe
 from fairtrial.images.layers import Layer
 from fairtrial.images.recipes import Recipe
 from fairtrial.runner.config.options import SessionLimits
 from fairtrial.runner.sandbox.opener import SandboxOpener
 from fairtrial.runner.sandbox.protocol import Sandbox, SandboxSpec
 from fairtrial.runner.workspace.capture import seed_workspace
-from fairtrial.runner.workspace.shell_scripts import invocation
+from fairtrial.runner.workspace.survey import Survey
 from fairtrial.suites.task import Problem, Task
 
 # Added to a sandbox's lifetime, to cover set-up and collecting the patch.
@@ -34,6 +34,9 @@ class TaskSandboxes:
     # A Python that is mounted in every sandbox, and the names of the sidecars beside them.
     toolbox: Runtime | None = None
     neighbours: tuple[str, ...] = ()
+    # For an image that may hold other copies of the project.
+    survey: Survey | None = None
+    builder: Builder | None = None
 
     has_own_layers: ClassVar[bool] = False
 
@@ -46,7 +49,15 @@ class TaskSandboxes:
         limits: SessionLimits,
         opener: SandboxOpener,
     ) -> "TaskSandboxes":
-        return cls(problem.task, recipe, builder.environment(problem.task, recipe), limits, opener)
+        task, environment = problem.task, builder.environment(problem.task, recipe)
+        has_own_image = task.repo or task.setup or task.image or recipe.image
+        survey = None
+        if has_own_image and opener.backend.capabilities.own_system:
+            survey = Survey(task, environment.image_id, builder.cache)
+        return cls(task, recipe, environment, limits, opener, survey=survey, builder=builder)
+
+    def make_toolbox(self) -> Runtime | None:
+        return self.builder.runtime(RuntimeRecipe()) if self.builder else self.toolbox
 
     def open_for_inspection(self) -> AbstractContextManager[Sandbox]:
         """A sandbox in which to look for what an agent must not find."""
@@ -72,9 +83,8 @@ class TaskSandboxes:
             runtimes=(runtime,) if runtime else (),
         )
         with closing(self.opener.open(spec, self._run_prelude)) as sandbox:
-            own_system = self.opener.backend.capabilities.own_system
-            if (task.repo or task.setup) and own_system and not grading:
-                sandbox.exec(invocation("before_agent"))
+            if self.survey and not grading:
+                self.survey.ready_for_an_agent(sandbox)
             if task.seed:
                 seed_workspace(sandbox, task.seed)
             yield sandbox

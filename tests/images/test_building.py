@@ -18,8 +18,9 @@ import fairtrial
 from fairtrial.images import docker_layers, engine, workspaces
 from fairtrial.images.builder import Builder
 from fairtrial.images.docker_layers import DockerLayers
-from fairtrial.images.environment import Environment, Image
+from fairtrial.images.environment import Image
 from fairtrial.images.eviction import Eviction
+from fairtrial.images.layers import layer_key
 from fairtrial.images.recipes import Recipe
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.suites.mirrors import Mirrors, MissingCommit, Unreachable
@@ -198,17 +199,17 @@ def test_eviction_spares_what_is_in_use_and_what_others_brought(layers, monkeypa
     # Other tests share this engine, so only these three are on offer.
     listed, refs = layers.listed, {image.ref for image in built} | {theirs, base.ref}
     monkeypatch.setattr(layers, "listed", lambda: [i for i in listed() if i.ref in refs])
-    busy, idle, new = (Environment(image.ref, image.id) for image in built)
-    eviction = Eviction(layers, limit=1)
-    with eviction.using(busy):
-        eviction.admit(new)
+    busy, idle, new = (layer_key(image.ref) for image in built)
+    eviction = Eviction(layers, limit=-1)
+    with eviction.using("task"):
+        eviction.claim(busy)
+        eviction.claim(new)
+        eviction.make_room()
     layers.remove(Image(theirs, base.id))
-    with eviction.using(idle) as present:
-        assert not present
     left = {ref for ref in refs if layers.outside(ref, pull=False)}
     for ref in left - {base.ref}:
         api.remove_image(ref)
-    assert left == refs - {idle.image}
+    assert left == refs - {f"fairtrial:{idle}"}
 
 
 @pytest.mark.docker
@@ -220,11 +221,12 @@ def test_a_pulled_image_is_evicted_however_its_name_is_written(layers, tmp_path,
     monkeypatch.setattr(engine, "follow", lambda *_: store.api.tag(base.id, *name))
     pulled, listed = store.outside(ref), store.listed
     monkeypatch.setattr(store, "listed", lambda: [i for i in listed() if "pulled-" in i.ref])
-    eviction, other = Eviction(store, limit=1), Environment(base.ref, base.id)
-    with eviction.using(Environment(pulled.ref, pulled.id)):
-        eviction.admit(other)
+    eviction = Eviction(store, limit=-1)
+    with eviction.using("task"):
+        eviction.claim(pulled.ref)
+        eviction.make_room()
         assert store.outside(ref, pull=False)
-    eviction.admit(other)
+    eviction.make_room()
     assert not store.outside(ref, pull=False)
 
 

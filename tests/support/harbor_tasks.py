@@ -4,7 +4,8 @@ from contextlib import contextmanager, suppress
 from textwrap import dedent
 
 from fairtrial.images import engine
-from fairtrial.images.docker_layers import BASE, REPOSITORY
+from fairtrial.images.docker_layers import BASE
+from fairtrial.images.layers import REPOSITORY
 from fairtrial.runner.store.folder import RunFolder
 
 BASE_IMAGE = f"{REPOSITORY}:{BASE.key}"

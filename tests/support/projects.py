@@ -18,7 +18,8 @@ PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python3 -m pytest -x -q {tests}"
 
 @cache
 def base_image():
-    from fairtrial.images.docker_layers import BASE, REPOSITORY
+    from fairtrial.images.docker_layers import BASE
+    from fairtrial.images.layers import REPOSITORY
 
     return f"{REPOSITORY}:{BASE.key}"
 

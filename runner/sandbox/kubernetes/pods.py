@@ -4,11 +4,12 @@ import os
 import re
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future, wait
 from contextlib import closing, suppress
 
-from fairtrial.errors import InfrastructureError, InputError, TaskError
+from fairtrial.errors import InfrastructureError, InputError, Outage, TaskError
 from fairtrial.images.ownership import OWNER_LABEL, RUN_LABEL, is_abandoned, this_owner
 from fairtrial.images.registry import NOT_THERE
 from fairtrial.runner.sandbox.kubernetes.api import Json, KubernetesApi, Refused
@@ -18,6 +19,7 @@ from fairtrial.threads import in_background
 SEALED_LABEL = "fairtrial.sealed"
 _NOW = {"gracePeriodSeconds": 0}
 _CANNOT_START = re.compile(r"ErrImage|ImagePullBackOff|InvalidImageName|CreateContainer\w*Error")
+_BUSY = re.compile(r"(?i)\b(429|50[0234])\b|too ?many ?requests|QPS exceeded|timeout|refused")
 
 
 class NoSuchImage(TaskError):
@@ -29,6 +31,7 @@ class Pods:
         self.options, self._run_id = options, run_id
         self.api = KubernetesApi(options.context, options.namespace)
         self._live: set[str] = set()
+        self._nodes_with: dict[str, set[str]] = defaultdict(set)
         self._removals: set[Future[None]] = set()
 
     def labels(self, *, sealed: bool) -> dict[str, str]:
@@ -45,11 +48,14 @@ class Pods:
         }
         deadline = time.monotonic() + self.options.start_seconds
         self._live.add(name)
+        if nodes := self._nodes_with[spec["containers"][0]["image"]]:
+            spec = spec | {"affinity": _preferring(nodes.copy())}
         try:
             pod = self._create({"metadata": metadata, "spec": spec}, deadline)
             with closing(self.states(pod, deadline)) as states:
                 for pod in states:
                     if _runs(pod):
+                        nodes.add(pod["spec"]["nodeName"])
                         return pod
             if time.monotonic() < deadline:
                 raise InfrastructureError(f"the pod {name} was deleted before it started")
@@ -124,6 +130,13 @@ class Pods:
         self._live.discard(name)
 
 
+def _preferring(nodes: set[str]) -> Json:
+    """The scheduler learns late which nodes have an image, and any other would pull it again."""
+    fields = ({"key": "metadata.name", "operator": "In", "values": [node]} for node in nodes)
+    terms = [{"weight": 100, "preference": {"matchFields": [field]}} for field in fields]
+    return {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": terms}}
+
+
 def _is_deleted(pod: Json) -> bool:
     return bool(pod["metadata"].get("deletionTimestamp"))
 
@@ -148,7 +161,7 @@ def _runs(pod: Json) -> bool:
         if _CANNOT_START.match(cause):
             if NOT_THERE.search(cause) or re.match("ErrImageNeverPull|InvalidImageName", cause):
                 raise NoSuchImage("image", f"{image}: {cause}")
-            raise InfrastructureError(f"{image}: {cause}")
+            raise (Outage if _BUSY.search(cause) else InfrastructureError)(f"{image}: {cause}")
         if "executable file not found" in (message := ended.get("message", "").strip()):
             raise TaskError("image", f"{image} lacks a program: {message[-200:]}")
         if ended.get("exitCode"):

@@ -10,6 +10,7 @@ from fairtrial.files import write_atomically
 from fairtrial.images.builder import FAILURE_SECONDS
 from fairtrial.records import Frozen
 from fairtrial.runner.verifiers.hidden_tests.flakiness import FlakyTests, failures_of
+from fairtrial.runner.verifiers.hidden_tests.network import RecordedNetwork, wanted_a_network
 from fairtrial.runner.verifiers.hidden_tests.verdict import (
     Expectation,
     TestRun,
@@ -45,6 +46,7 @@ class TestScreen:
     cache: GradingCache
     cache_key: str
     flaky: FlakyTests
+    network: RecordedNetwork
     _steps: Once[ScreenStep] = field(default_factory=lambda: Once(capacity=2))
 
     def expectation(self) -> Expectation | None:
@@ -60,6 +62,11 @@ class TestScreen:
         """The next run screens the task again, in case it has broken for good."""
         for name in ("reference", "noop"):
             self._file(name).unlink(missing_ok=True)
+
+    def record_network(self) -> None:
+        if self.key.reference:
+            reference = self.act_out(self.key.reference)
+            self.network.record(reference, lambda run: expectation_from(run, self.key))
 
     def _file(self, name: str) -> Path:
         return self.cache.folder / "screens" / f"{self.cache_key}-{name}.json"
@@ -91,7 +98,13 @@ class TestScreen:
         if (run := self.run_tests(submission)).cut_short:
             # One slow spell must not exclude the task for a day.
             run = self.run_tests(submission)
-        expectation = expectation_from(run, self.key)
+        try:
+            expectation = expectation_from(run, self.key)
+        except TaskError:
+            if not wanted_a_network(run):
+                raise
+            self.record_network()
+            expectation = expectation_from(self.run_tests(submission), self.key)
         for attempt in range(2, self.cache.repeat + 1):
             verdict = judge(self.run_tests(submission), self.key, expectation)
             if not verdict.passed:
@@ -101,12 +114,15 @@ class TestScreen:
         return ScreenStep(expectation=expectation)
 
     def _noop(self) -> ScreenStep:
+        was_recorded = self.network.exists
         key, reference = self.key, in_background(self.expectation)
         try:
             submission = self.act_out(Reference())
             runs = [self.run_tests(submission) for _ in range(self.cache.repeat)]
         finally:
             expectation = reference.result()
+        if self.network.exists and not was_recorded:
+            runs = [self.run_tests(submission) for _ in runs]
         verdicts = [judge(run, key, expectation) for run in runs]
         first = verdicts[0]
         for verdict in verdicts:

@@ -1,10 +1,13 @@
 """Grades a patch by the task's hidden tests, running them as seldom as it can."""
 
 import hashlib
+import re
 from collections.abc import Hashable
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fairtrial.errors import Outage, TaskError
 from fairtrial.hashing import code_digest
@@ -13,6 +16,7 @@ from fairtrial.runner import identity
 from fairtrial.runner.sandbox.protocol import SandboxWrecked
 from fairtrial.runner.verifiers.hidden_tests.commands import with_test_command
 from fairtrial.runner.verifiers.hidden_tests.flakiness import FlakyTests
+from fairtrial.runner.verifiers.hidden_tests.network import RecordedNetwork, wanted_a_network
 from fairtrial.runner.verifiers.hidden_tests.running import run_hidden_tests
 from fairtrial.runner.verifiers.hidden_tests.screen import TestScreen
 from fairtrial.runner.verifiers.hidden_tests.verdict import TestRun, judge, stands_alone
@@ -23,10 +27,14 @@ from fairtrial.runner.workspace.sandboxes import TaskSandboxes
 from fairtrial.suites import diffs, test_paths
 from fairtrial.suites.task import Problem, Reference
 
+if TYPE_CHECKING:
+    from fairtrial.runner.network.proxy import Gateway
+
 EMPTY_PATCH = "the patch is empty"
 REFERENCE_FAILS = "the reference fails too"
 # How many more times work is graded while only flaky tests fail it.
 _FLAKY_TRIES = 2
+_COMPILED = re.compile(rb"(?m)^\+\+\+ b/.*\.(c|cc|cpp|h|hpp|pyx|pxd|pxi|tp|f90|rs)\s*$")
 
 
 class HiddenTests(Verifier):
@@ -36,8 +44,16 @@ class HiddenTests(Verifier):
         grader = (self.version(), sandboxes.opener.backend.describe())
         self._cache_key = identity.grading_key(problem, *conditions, *grader)
         self._flaky = FlakyTests(cache.folder / "screens" / f"{self._cache_key}-flaky.json")
+        recording = cache.folder / "screens" / f"{self._cache_key}-recording"
+        self._network = RecordedNetwork(recording, sandboxes.opener.allowed.hosts, self._run_tests)
         self._screen = TestScreen(
-            problem.key, self.act_out, self.run_tests, cache, self._cache_key, self._flaky
+            problem.key,
+            self.act_out,
+            self.run_tests,
+            cache,
+            self._cache_key,
+            self._flaky,
+            self._network,
         )
         self._screened = False
 
@@ -86,8 +102,20 @@ class HiddenTests(Verifier):
         return Submission(solution.patch.encode(), solution.output)
 
     def run_tests(self, submission: Submission) -> TestRun:
+        if self._network.exists:
+            return self._network.replay(submission)
+        return self._run_tests(submission, None)
+
+    def _run_tests(self, submission: Submission, gateway: "Gateway | None") -> TestRun:
         recipe, timeout = self.sandboxes.recipe, self.sandboxes.limits.test_timeout
-        with self.sandboxes.open(grading=True) as sandbox:
+        toolbox = self.sandboxes.make_toolbox() if gateway else None
+        with ExitStack() as stack:
+            sandbox = stack.enter_context(self.sandboxes.open(grading=True, runtime=toolbox))
+            if gateway and toolbox:
+                from fairtrial.runner.network.access import connected
+
+                sandbox = stack.enter_context(connected(sandbox, toolbox, gateway))
+                recipe = recipe.model_copy(update={"grading_network": True})
             try:
                 return run_hidden_tests(sandbox, self.problem, recipe, submission, timeout)
             except SandboxWrecked as error:
@@ -115,6 +143,9 @@ class HiddenTests(Verifier):
             self._identity(submission),
         )
         verdict = first = judge(run, key, expected)
+        if not first.passed and self._was_run_without_its_downloads(submission, run):
+            run = self.run_tests(submission)
+            verdict = first = judge(run, key, expected)
         if run.cut_short and not first.passed:
             self._require_passing_reference()
             tries = 1
@@ -128,6 +159,15 @@ class HiddenTests(Verifier):
         if not tries:
             return first
         return replace(verdict, second_grading="changed" if verdict.passed else "same")
+
+    def _was_run_without_its_downloads(self, submission: Submission, run: TestRun) -> bool:
+        """Compiled code is rebuilt by an install that downloads, even if the reference's isn't."""
+        if not wanted_a_network(run):
+            return False
+        if _COMPILED.search(submission.patch) and not self._network.exists:
+            with suppress(TaskError):
+                self._screen.record_network()
+        return self._network.exists
 
     def _require_passing_reference(self) -> None:
         """Raises Outage if the tests are failing for everyone just now."""

@@ -1,16 +1,40 @@
-# Readies a container, whose task has a Python of its own, for an agent.
-[ -f "$FAIRTRIAL_PRIVATE/env.sh" ] || exit 0
+# Readies a container for an agent. Standard input is what survey.sh printed.
 # Many agents run each command in a login shell, whose profile would reset PATH.
-echo ". $FAIRTRIAL_PRIVATE/env.sh" >/etc/profile.d/task.sh
+[ -d /etc/profile.d ] || mkdir -p /etc/profile.d
+{
+  [ ! -f "$FAIRTRIAL_PRIVATE/env.sh" ] || echo ". $FAIRTRIAL_PRIVATE/env.sh"
+  printf 'export PATH=%q\n' "$PATH"
+} >/etc/profile.d/zz-task.sh
 
-# The system's Python, conda's and pip bring later releases of some projects, fix included.
-[ -d /opt/fairtrial/python ] || [ -d /opt/miniconda3/envs/testbed ] || exit 0
-shopt -s nullglob
-sites=(/usr/lib/python3/dist-packages /opt/{fairtrial/tools,miniconda3}/lib/python3*/site-packages)
-sites+=(/opt/{fairtrial/*,miniconda3{,/envs/*}}/lib/python[23]*/site-packages/pip/_vendor)
-for package in {.,src,lib}/*/__init__.py; do
-  package=${package%/*}
-  for site in "${sites[@]}"; do
-    [ ! -d "$site/${package##*/}" ] || rm -rf "${site:?}/${package##*/}"
-  done
-done
+# pip and conda import these as they start, and an older release would not do for them.
+needs_stand_in() {
+  local own
+  own=$(command -v python)
+  [[ ${1##*/} == requests || ${1##*/} == urllib3 ]] &&
+    [[ $1 == */_vendor/* || $1 != "${own%/bin/python}"/lib/* ]]
+}
+
+while IFS=$'\t' read -r kind package path; do
+  case $kind in
+    dirty)
+      # As in the official images, what set-up changed is one commit on top of the base.
+      git ls-files --others --exclude-standard --directory | sed 's/[][*?\\]/\\&/g; s,^,/,' \
+        >>.git/info/exclude
+      git -c gc.auto=0 -c maintenance.auto=false commit --quiet --all --no-verify \
+        --message="$set_up" >/dev/null
+      ;;
+    package)
+      rm -rf -- "$path"
+      if needs_stand_in "$path"; then
+        printf %s "$stand_in" >"$path.py"
+      elif [ -d "${path%/*}" ]; then
+        ln -s "$PWD/${package#./}" "$path"
+        name=${path##*/}
+        rm -f -- "${path%/*}/__pycache__/${name%.py}".*
+      fi
+      ;;
+    zipped) python3 -ISc "$unbundle" "$path" "${package##*/}" "$stand_in" || rm -f -- "$path" ;;
+    other) rm -rf -- "$path" ;;
+  esac
+done 2>/dev/null
+true

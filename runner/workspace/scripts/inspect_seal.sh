@@ -1,7 +1,8 @@
 # Prints a line for each thing that an agent could find here and should not. Standard input is
 # the hidden tests' patch.
 if [ -n "$commit" ]; then
-  [ "$(git rev-parse HEAD)" = "$commit" ] || echo "HEAD is not the base commit"
+  [ "$(git rev-parse HEAD)" = "$commit" ] ||
+    [ "$(git log -1 --format='%P %s')" = "$commit $set_up" ] || echo "HEAD is not the base commit"
   stored=$(git cat-file --batch-all-objects --batch-check | wc -l)
   reachable=$(git rev-list --objects HEAD | wc -l)
   ((stored == reachable)) || echo "$((stored - reachable)) git objects are not the base's ancestors"

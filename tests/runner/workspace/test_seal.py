@@ -9,7 +9,6 @@ from fairtrial.errors import TaskError
 from fairtrial.images.recipes import Recipe
 from fairtrial.runner.sandbox.protocol import SandboxSpec
 from fairtrial.runner.workspace.seal import verify_seal
-from fairtrial.runner.workspace.shell_scripts import invocation
 from fairtrial.suites.task import AnswerKey, Problem, Task
 
 TEST_PATCH = row("")["test_patch"]
@@ -40,22 +39,15 @@ def test_each_breach_of_the_seal_is_found(sandbox_with, monkeypatch, breach, wor
 
 
 @pytest.mark.docker
-def test_a_network_is_found_and_later_releases_of_the_project_are_removed():
+def test_a_network_is_found():
     backend = open_backend("docker", "seal-test")
     problem = Problem(task=Task(id="t", statement="s"), key=AnswerKey())
     try:
         spec = SandboxSpec(base_image(), "/root", 2**28, 1, 60, network=True)
-        with closing(backend.open(spec)) as sandbox:
-            with pytest.raises(TaskError, match="it has a network"):
-                verify_seal(sandbox, problem, check_routes=True)
-            sandbox.exec("mkdir -p /opt/fairtrial/{python,private}")
-            sandbox.exec("touch $FAIRTRIAL_PRIVATE/env.sh")
-            sandbox.write("src/pluggy/__init__.py", b"")
-            sandbox.exec(invocation("before_agent"))
-            left = sandbox.exec("ls /usr/lib/python3/dist-packages").text.split()
+        with closing(backend.open(spec)) as sandbox, pytest.raises(TaskError, match="a network"):
+            verify_seal(sandbox, problem, check_routes=True)
     finally:
         backend.reap()
-    assert ("pluggy" in left, "_pytest" in left) == (False, True)
 
 
 def problem_with(**fields):
