@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from fairtrial.errors import InfrastructureError, TaskError
-from fairtrial.hashing import digest
 from fairtrial.images import engine
 from fairtrial.images.docker_layers import DockerLayers
 from fairtrial.images.environment import Runtime
@@ -26,6 +25,7 @@ from fairtrial.images.ownership import (
 from fairtrial.images.registry import RegistryLayers
 from fairtrial.runner.sandbox.disk_watch import DiskWatch
 from fairtrial.runner.sandbox.docker_stream import DockerStream
+from fairtrial.runner.sandbox.docker_volumes import runtime_volume
 from fairtrial.runner.sandbox.protocol import (
     MAX_PROCESSES,
     OPENS_PER_CPU,
@@ -203,18 +203,9 @@ class DockerBackend(Backend):
         return bool(self._info.get("MemoryLimit")) and not powerless
 
     def _volume(self, runtime: Runtime) -> str:
-        """The engine fills an empty volume from the first image that starts with it mounted."""
         with self._volumes_lock:
             if runtime not in self._volumes:
-                name = f"fairtrial-runtime-{digest([runtime.image, runtime.path])}"
-                self.api.create_volume(name, labels={engine.RUNTIME_LABEL: runtime.image})
-                mount = {"Type": "volume", "Source": name, "Target": runtime.path}
-                filler = {"Image": runtime.image, "Entrypoint": ["true"], "Labels": self._labels}
-                host = {"Mounts": [mount], "NetworkMode": "none"}
-                made = self.api.create_container_from_config(filler | {"HostConfig": host})["Id"]
-                self.api.start(made)
-                engine.remove_container(self.api, made)
-                self._volumes[runtime] = name
+                self._volumes[runtime] = runtime_volume(self.api, runtime, self._labels)
             return self._volumes[runtime]
 
     def sidecars(self, main: Service, services: Sequence[Service]) -> Sidecars:

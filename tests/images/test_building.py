@@ -15,6 +15,7 @@ from docker.utils import parse_repository_tag
 from projects import FILES, commit, git, make_repository, offline_options, row, write_lines
 
 import fairtrial
+from fairtrial.errors import Outage
 from fairtrial.images import docker_layers, engine, workspaces
 from fairtrial.images.builder import Builder
 from fairtrial.images.docker_layers import DockerLayers
@@ -23,7 +24,7 @@ from fairtrial.images.eviction import Eviction
 from fairtrial.images.layers import layer_key
 from fairtrial.images.recipes import Recipe
 from fairtrial.runner.store.folder import RunFolder
-from fairtrial.suites.mirrors import Mirrors, MissingCommit, Unreachable
+from fairtrial.suites.mirrors import Mirrors, MissingCommit
 from fairtrial.suites.task import Task
 
 PASSWORD = "index-password-123"
@@ -179,7 +180,7 @@ def test_a_mirror_is_refreshed_for_a_new_commit_and_never_keeps_its_address(tmp_
     assert mirrors.holding("acme/calc", later) == mirror
     with pytest.raises(MissingCommit):
         mirrors.holding("acme/calc", "f" * 40)
-    with pytest.raises(Unreachable) as caught:
+    with pytest.raises(Outage) as caught:
         Mirrors(tmp_path / "cache", f"http://u:{PASSWORD}@127.0.0.1:1/{{name}}").holding(
             "a/b", base
         )

@@ -8,7 +8,7 @@ from socketserver import ThreadingUnixStreamServer
 
 import pytest
 
-from fairtrial.errors import InfrastructureError
+from fairtrial.errors import InfrastructureError, Outage
 from fairtrial.images import docker_layers, engine
 from fairtrial.suites import mirrors
 
@@ -44,5 +44,5 @@ def test_a_repository_that_stalls_is_out_of_reach(tmp_path, monkeypatch):
     monkeypatch.setattr(mirrors, "STALL_SECONDS", 1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"http://127.0.0.1:{silent.getsockname()[1]}/{{name}}"
-        with pytest.raises(mirrors.Unreachable, match="too slow"):
+        with pytest.raises(Outage, match="too slow"):
             mirrors.Mirrors(tmp_path, address).holding("acme/calc", "f" * 40)

@@ -2,6 +2,7 @@
 
 import ensurepip
 import io
+import os
 import tarfile
 from contextlib import closing
 from pathlib import Path
@@ -52,7 +53,7 @@ python3 -m zipfile -l /opt/pip.whl | grep requests/; ls /opt/miniconda3/pkgs
 
 @pytest.fixture(scope="module")
 def opened(tmp_path_factory):
-    backend = open_backend("docker", "survey-test")
+    backend = open_backend("docker", f"survey-{os.getpid()}")
     spec = SandboxSpec(base_image(), "/testbed", 2**29, 1, 600)
     with closing(backend.open(spec)) as sandbox:
         wheel = next(Path(ensurepip.__file__).with_name("_bundled").glob("pip-*.whl"), None)
