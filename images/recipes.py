@@ -12,7 +12,7 @@ from fairtrial.errors import InputError, suggestion
 from fairtrial.hashing import digest
 from fairtrial.readers import read_toml
 from fairtrial.records import Frozen, Record, fold
-from fairtrial.suites.formats.swebench import Version
+from fairtrial.suites.formats.swebench_row import Version
 from fairtrial.suites.task import Task
 
 NOW = "now"
@@ -33,9 +33,9 @@ def parse_as_of(value: Any) -> str | None:
 
 def _known_runner(name: str) -> str:
     name = name.strip().lower()
-    if name not in RUNNERS and not name.startswith("parse_log_"):
+    if name not in RUNNERS and not name.startswith("parse_"):
         known = ", ".join(RUNNERS)
-        raise ValueError(f"expected {known} or a swebench log parser{suggestion(name, RUNNERS)}")
+        raise ValueError(f"expected {known} or a log parser{suggestion(name, RUNNERS)}")
     return name
 
 

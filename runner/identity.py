@@ -54,7 +54,7 @@ def planned_task(
         hash=problem.content_hash,
         given=digest(problem.task.model_dump(mode="json", exclude_defaults=True)),
         recipe=_recipe_digest(recipe),
-        grader=digest(grader)[:12],
+        grader=digest(_with_harness(grader, problem))[:12],
         regradable=regradable,
         group=problem.group,
         labels=_labels(problem),
@@ -78,7 +78,13 @@ def grading_key(
 ) -> str:
     """The cache key of a screen or a verdict, apart from the work that is graded."""
     bounds = [limits.test_timeout, limits.memory, limits.cpus]
-    return digest([problem.content_hash, _recipe_digest(recipe), image_id, bounds, grader])
+    graded_by = _with_harness(grader, problem)
+    return digest([problem.content_hash, _recipe_digest(recipe), image_id, bounds, graded_by])
+
+
+def _with_harness(grader: object, problem: Problem) -> object:
+    harness = problem.key.harness.model_dump(exclude_defaults=True)
+    return [grader, harness] if harness else grader
 
 
 def _recipe_digest(recipe: Recipe) -> str:

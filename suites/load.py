@@ -16,12 +16,13 @@ from fairtrial.suites.task import Problem
 
 _BUILTIN = Path(__file__).with_name("builtin")
 _FILE_SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet", ".csv", ".tsv")
+_HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::([\w.-]+))?(?:@([\w./-]+))?")
 # A diff's last line may be a blank line of context.
 _VERBATIM = ("patch", "test_patch")
 
 
 def is_hub_name(suite: str) -> bool:
-    looks_like_one = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", suite)
+    looks_like_one = _HUB_NAME.fullmatch(suite)
     return bool(looks_like_one) and not (
         Path(suite).exists() or suite.lower().endswith(_FILE_SUFFIXES)
     )
@@ -34,13 +35,15 @@ class SweBenchRows(SuiteFormat):
         return True
 
     def load(self, source: str, split: str = "test") -> list[Problem]:
-        from fairtrial.suites.formats.swebench import problem_from_row
+        from fairtrial.suites.formats.harness_files import HarnessFiles
+        from fairtrial.suites.formats.swebench import problems_from_rows
 
+        files = HarnessFiles(self.harness)
         if is_hub_name(source) or Path(source).is_dir():
             records = _hub_records(source, split)
         else:
             records = read_records(with_home(Path(source)), ["instance_id"], _VERBATIM)
-        return _distinct((record.where, problem_from_row(record)) for record in records)
+        return problems_from_rows(records, files, from_hub=is_hub_name(source))
 
 
 class JsonTasks(SuiteFormat):
@@ -99,8 +102,10 @@ def _hub_records(name: str, split: str) -> Iterator[Record]:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import datasets
 
+    parts = _HUB_NAME.fullmatch(name) if is_hub_name(name) else None
+    path, config, revision = parts.groups() if parts else (name, None, None)
     try:
-        rows = datasets.load_dataset(name, split=split)
+        rows = datasets.load_dataset(path, config, split=split, revision=revision)
     except Exception as error:  # The hub's client and each format's reader raise their own kinds.
         raise InputError(f"{name}: no such file, and not loadable as a dataset: {error}") from None
     for number, row in enumerate(rows, 1):

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field
 
 from fairtrial.hashing import digest
 from fairtrial.records import Frozen
+from fairtrial.suites.harness import Harness
 
 MAX_NAME_LENGTH = 200
 # The exit status by which our own runners of checks, in in_sandbox/, say that one broke.
@@ -78,6 +79,8 @@ class Task(Frozen):
     sets_user: bool = False
     # False for an authored case. It follows from the suite's format, so it is not hashed.
     is_coding: bool = Field(True, exclude=True)
+    # The image that its benchmark's naming gives it. A run records which image it used.
+    published_image: str | None = Field(None, exclude=True)
 
 
 class Reference(Frozen):
@@ -123,6 +126,8 @@ class AnswerKey(Frozen):
     test_cmd: str | None = None
     log_parser: str | None = None
     fail_only: bool = False
+    # It says how the row is graded, so it is part of the grader's version and not of the hash.
+    harness: Harness = Field(Harness(), exclude=True)
     # What the row needs and fairtrial lacks. Such a task goes to the ledger.
     unsupported: str | None = None
 

@@ -66,6 +66,7 @@ def new_plan(
     assignment = Assignment(setup, lineup, options.models, options.decisions.seed, screen)
     by_id = {problem.task.id: problem for problem in problems}
     plan = Plan(by_id, order, manifest, assignment, options.run, options.spending, **rest)
+    request.require_graders(problems)
     judges.check_judges(problems, lineup.models, options.models)
     for model in plan.paid_models if options.spending.max_cost is not None else ():
         if not has_price(model, options.models):
@@ -147,5 +148,7 @@ def _check(request: Request, sessions: int) -> None:
 
 
 def _is_public(problems: Sequence[Problem], suite: str | None) -> bool:
-    published = (problem.task.image or official.is_published(problem.task) for problem in problems)
+    # A row that could not be read has no statement.
+    tasks = (problem.task for problem in problems if problem.task.statement)
+    published = (task.image or official.is_published(task) for task in tasks)
     return bool(suite) and (is_hub_name(suite or "") or all(published))

@@ -36,6 +36,7 @@ from fairtrial.suites.formats.protocol import SuiteFormat
 from fairtrial.suites.formats.python_tasks import module_problems
 from fairtrial.suites.load import format_of, load_builtin, load_tasks
 from fairtrial.suites.task import Problem
+from fairtrial.text import listed
 
 ConfigFile = Path | str | None
 
@@ -119,6 +120,7 @@ class Request:
         formats = [suite_format() for suite_format in self.plugin.suite_formats.values()]
         for suite_format in formats:
             suite_format.cache = self.options.sandbox.cache
+            suite_format.harness = self.options.tasks.harness
         return formats
 
     @property
@@ -166,11 +168,21 @@ class Request:
     @cached_property
     def recipes(self) -> Recipes:
         given = self.options.environment
-        listed = load_recipes(given.recipes) if given.recipes else []
+        from_file = load_recipes(given.recipes) if given.recipes else []
         fields = {name: getattr(given, name) for name in ("install", "test_cmd", "image", "as_of")}
         fields |= {"grading_network": True} if given.grading_network else {}
-        remember_in([recipe.model_dump() for recipe in listed])
-        return Recipes(listed, Recipe(**fields))
+        remember_in([recipe.model_dump() for recipe in from_file])
+        return Recipes(from_file, Recipe(**fields))
+
+    def require_graders(self, problems: Sequence[Problem]) -> None:
+        """Stops a command before it starts, if grading these needs what the user has not given."""
+        lacking: dict[str, list[str]] = {}
+        for problem in problems:
+            verifier = self.plugin.verifiers[problem.key.verifier]
+            if reason := verifier.lacking(problem, self.recipes.for_task(problem.task)):
+                lacking.setdefault(reason, []).append(problem.task.id)
+        if lines := [f"{listed(tasks)}: {reason}" for reason, tasks in lacking.items()]:
+            raise InputError("\n".join(lines[:10]))
 
     def backend_table(self, name: str) -> BaseModel:
         sandbox, backends = self.options.sandbox, self.plugin.backends

@@ -24,6 +24,7 @@ class TaskHealth:
 def selftest(config: ConfigFile = None, *, repeat: int = 1, **options: Any) -> Iterator[TaskHealth]:
     """Yields, task by task, whether the reference passes and doing nothing fails."""
     request = Request.of(config, **options)
+    request.require_graders(request.problems)
     backend = request.choose_backend(harmless=all(each.builtin for each in request.problems))
     # A selftest is asked for in order to try again, so no remembered failure may answer it.
     setup = replace(request.preparer_setup(backend), retry_failures=True)

@@ -35,6 +35,7 @@ class TaskOptions:
         None, "A benchmark: a file, a folder or a hub name.", alias="--dataset_name"
     )
     split: str = option("test", "The hub dataset's split.")
+    harness: tuple[Path, ...] = option((), "A file of log parsers, or a benchmark's harness.")
     cases: Path | None = option(None, "A folder of JSON tasks or cases, or a Python file.")
     agent: str | None = option(None, "Use the case suite in agents/NAME, below --cases or evals.")
     builtin: Literal["code", "hard", "adversarial"] | None = option(

@@ -103,6 +103,11 @@ class Verifier(ABC):
         """Called before the image is built. Raises TaskError if the task cannot be graded."""
         return recipe
 
+    @classmethod
+    def lacking(cls, problem: Problem, recipe: Recipe) -> str | None:
+        """What the user must install or supply to grade the task. A run stops before it starts."""
+        return None
+
     def observe(self, sandbox: Sandbox) -> bytes:
         """The state of the task's world outside the workspace, before the agent starts."""
         if not (command := self.problem.key.observe):

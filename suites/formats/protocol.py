@@ -14,6 +14,8 @@ class SuiteFormat(ABC):
     options: tuple[str, ...] = ("suite", "cases")
     # A folder for what it fetches. It is set before `load` is called.
     cache: Path
+    # What `--harness` names, which is set then too.
+    harness: tuple[Path, ...] = ()
 
     @abstractmethod
     def recognises(self, source: str) -> bool:

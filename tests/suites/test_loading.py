@@ -1,8 +1,10 @@
 import csv
 import json
+import sys
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pyarrow
 import pyarrow.parquet
@@ -194,3 +196,28 @@ def test_paths_with_spaces_and_accents_are_read_from_a_diff():
 def test_a_bad_json_task_is_refused(tmp_path, fields, words):
     with pytest.raises(InputError, match=rf"add\.json:1: .*{words}"):
         load_cases(write_task(tmp_path / "tasks", **fields))
+
+
+def test_bad_rows_of_a_public_set_are_excluded_and_the_rest_load(tmp_path):
+    good = ROW | {"test_cmds": ["pytest -rA"], "log_parser": "pytest"}
+    blank = good | {"instance_id": "blank", "problem_statement": ""}
+    rows = [good, blank, good, good | {"instance_id": "../up"}, good | {"instance_id": "last"}]
+    problems = load_suite(str(write_lines(tmp_path / "suite.jsonl", rows)))
+    assert {each.task.id: each.key.unsupported for each in problems} == {
+        "acme__calc-1": None,
+        "blank": "row 2 cannot be used: problem_statement: must not be empty",
+        "acme__calc-1-row-3": "row 3 cannot be used: the id 'acme__calc-1' is already used",
+        "row-4": "row 4 cannot be used: instance_id: '../up' is a path, not a name",
+        "last": None,
+    }
+    with pytest.raises(InputError, match="problem_statement"):
+        load_suite(str(write_lines(tmp_path / "suite.jsonl", [blank])))
+
+
+def test_a_hub_name_may_choose_a_config_and_a_revision(monkeypatch):
+    def load_dataset(path, name, *, split, revision):
+        return [ROW | {"problem_statement": f"{path} {name} {split} {revision}"}]
+
+    monkeypatch.setitem(sys.modules, "datasets", SimpleNamespace(load_dataset=load_dataset))
+    (problem,) = load_suite("acme/bench:go@refs/pr/1")
+    assert problem.task.statement == "acme/bench go test refs/pr/1"

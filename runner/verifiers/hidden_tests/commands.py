@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from fairtrial.errors import TaskError
 from fairtrial.images.recipes import Recipe
 from fairtrial.suites.diffs import file_changes
+from fairtrial.suites.harness import PATCHED_TESTS
 from fairtrial.suites.task import AnswerKey, Problem
 from fairtrial.suites.test_paths import is_test_file
 
@@ -25,6 +26,14 @@ _DEFAULT_COMMANDS = {
     "unittest": "python -m unittest -v {tests}",
     "sympy": "PYTHONWARNINGS=ignore python bin/test -C --verbose {tests}",
 }
+# Up to 2.2, the official images hold an installed copy of Django, which a patch does not change.
+# The last variable stands for --parallel, which some of those versions lack.
+_OLD_DJANGO = (
+    'PYTHONPATH="$PWD" PYTHONIOENCODING=utf8 DJANGO_TEST_PROCESSES=1 '
+    "python tests/runtests.py --verbosity 2 --settings=test_sqlite {tests}"
+)
+# The harnesses pass the test command every file of the test patch that has none of these endings.
+_DATA_FILE = re.compile(r"(csv|\.(json|png|txt|md|jpe?g|pkl|ya?ml|toml))$")
 _IMPORT_ROOTS = ["", "src/", "test/", "tests/"]
 _UNITTEST_ID = re.compile(r"\w+ \(([\w.]+)\)|(\w+(?:\.\w+){2,})")
 _START_MARKER = re.compile(r"(?m)^.*>>>>> Start Test Output.*$")
@@ -50,6 +59,11 @@ def with_test_command(problem: Problem, recipe: Recipe) -> Recipe:
             runner = "pytest"
     elif key.eval_script and not recipe.builds:
         return recipe.model_copy(update={"runner": key.log_parser or "exit"})
+    elif uses_harness(key, recipe) and key.harness.lacking:
+        raise TaskError("suite", key.harness.lacking)
+    elif uses_harness(key, recipe) and key.harness.tests:
+        runner = recipe.runner or key.harness.parser or runner_named_in(key.harness.tests)
+        return recipe.model_copy(update={"runner": runner or "exit"})
     elif key.test_cmd:
         command = key.test_cmd
         runner = recipe.runner or key.log_parser or runner_named_in(command)
@@ -59,10 +73,17 @@ def with_test_command(problem: Problem, recipe: Recipe) -> Recipe:
             raise TaskError(
                 "suite",
                 "the row does not say how to run its tests: it needs the columns eval_script and "
-                "log_parser, or a recipe with a test_cmd",
+                "log_parser, a recipe with a test_cmd, or for Multilingual, --harness",
             )
         command = _DEFAULT_COMMANDS[runner]
+        if runner == "django" and re.fullmatch(r"[12]\.\d+", problem.task.version or ""):
+            command = _OLD_DJANGO
     return recipe.model_copy(update={"test_cmd": command, "runner": runner or "exit"})
+
+
+def uses_harness(key: AnswerKey, recipe: Recipe) -> bool:
+    """Whether the benchmark's harness, and not the user's recipe, says how the tests are run."""
+    return not (recipe.test_cmd or (key.harness.image_only and recipe.builds))
 
 
 def _runner_from_ids(problem: Problem) -> str | None:
@@ -108,6 +129,16 @@ def official_command(eval_script: str) -> str:
     start, call, tests = script.rpartition("at_test_start") if marked else ("", "", script)
     tests = _END_MARKER.sub("exit $?", keeping_the_probe(tests), count=1)
     return f"{start}{call or 'at_test_start'}\n{tests}"
+
+
+def harness_command(key: AnswerKey, recipe: Recipe) -> str:
+    """As `official_command`, for a row whose benchmark keeps the script in its harness."""
+    patched = (change.path for change in file_changes(key.test_patch) if not change.deleted)
+    arguments = shlex.join(path for path in patched if not _DATA_FILE.search(path))
+    tests = keeping_the_probe(key.harness.tests).replace(PATCHED_TESTS, arguments)
+    build = f"bash -ec {shlex.quote(recipe.build)} || exit 1" if recipe.build else ""
+    steps = ["force_hidden_tests || exit 1", build, key.harness.prepare, "at_test_start", tests]
+    return "\n".join(steps)
 
 
 def keeping_the_probe(command: str) -> str:

@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from fairtrial.errors import TaskError
-from fairtrial.suites.task import Problem
-
 PASSED = "passed"
 FAILURES = ("failed", "error")
 # When a test is reported twice, the later of these stands.
 _SEVERITY = ("started", PASSED, "xfailed", "skipped", *FAILURES)
 _CANARY, _COLLECTION = "canary", "collection"
+# A duration as runners add it to a name: `[1.3 ms]` or `(2s)` at the end, or `in 29 msec`.
+_DURATION = re.compile(r"(?i)[\[(] *[\d.]+ *m?s *[\])]\s*$|\sin +[\d.]+ +m?sec\b")
 
 
 @dataclass
@@ -26,12 +25,14 @@ class TestResults:
     canary: str | None = None
     # Some file of tests could not be loaded.
     collection_failed: bool = False
+    timed_names: bool = False
 
     @property
     def any_failure(self) -> bool:
         return self.collection_failed or any(each in FAILURES for each in self.statuses.values())
 
     def add(self, status: str, test: str, *aliases: str) -> None:
+        test = self._untimed(test)
         earlier = self.statuses.get(test, status)
         self.statuses[test] = max(status, earlier, key=_SEVERITY.index)
         for name in (test, *aliases):
@@ -39,6 +40,7 @@ class TestResults:
 
     def matching(self, listed: str) -> tuple[dict[str, str], bool]:
         """The tests that a listed id covers, and whether the match is only a loose one."""
+        listed = self._untimed(listed)
         tests, loose = self.names.get(listed), False
         if not tests and listed.count("[") > listed.count("]") and not is_scrap(listed):
             tests = self._starting_with(listed)
@@ -48,6 +50,9 @@ class TestResults:
         if not tests:
             tests, loose = self._loose_names.get(_loosened(listed)), True
         return {test: self.statuses[test] for test in tests or ()}, loose and bool(tests)
+
+    def _untimed(self, name: str) -> str:
+        return _DURATION.sub("", name).strip() if self.timed_names else name
 
     def _starting_with(self, start: str) -> set[str]:
         names, found = self._sorted_names, []
@@ -120,31 +125,4 @@ def from_junit(report: bytes) -> TestResults:
             forms = [f"{owner}{joint}{name}" for joint in ("#", ".", "::", " ", " > ")]
             forms += [name, f"{suite.name}::{name}", f"{suite.name} | {name}"]
             results.add(min(kinds, default=PASSED), f"{suite.name}::{owner}::{name}", *forms)
-    return results
-
-
-def from_log(log: str, parser: str, problem: Problem) -> TestResults:
-    """A test log, as read by one of the official harness's parsers."""
-    try:
-        from swebench.harness.grading import SUITE_RAN
-        from swebench.harness.log_parsers import PARSER_REGISTRY
-        from swebench.types import TestSpec
-    except ImportError:
-        raise TaskError("suite", f"{parser} needs: pip install 'fairtrial[swebench]'") from None
-    if parser not in PARSER_REGISTRY:
-        raise TaskError("suite", f"the installed swebench has no log parser {parser}")
-    task, key, results = problem.task, problem.key, TestResults()
-    spec = TestSpec(task.id, "", [], task.repo, task.version, key.fail_to_pass, key.pass_to_pass)
-    statuses = {"PASSED": PASSED, "XFAIL": "xfailed", "SKIPPED": "skipped", "ERROR": "error"}
-    try:
-        parsed = PARSER_REGISTRY[parser](log, spec)
-    except Exception:  # The patch decides what is printed, and must not gain by breaking a parser.
-        return results
-    for test, status in parsed.items():
-        results.add(statuses.get(status, "failed"), test)
-    # Some runners print only failures, so there a count of tests run has to stand for the rest.
-    if key.fail_only and SUITE_RAN.search(log):
-        for test in key.fail_to_pass + key.pass_to_pass:
-            if not results.matching(test)[0]:
-                results.add(PASSED, test)
     return results

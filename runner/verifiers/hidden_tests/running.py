@@ -11,9 +11,9 @@ from pathlib import Path
 
 from fairtrial.errors import TaskError
 from fairtrial.images.layers import add_file
-from fairtrial.images.recipes import Recipe
+from fairtrial.images.recipes import RUNNERS, Recipe
 from fairtrial.runner.sandbox.protocol import MAX_FILE, Completed, Sandbox
-from fairtrial.runner.verifiers.hidden_tests import commands, results
+from fairtrial.runner.verifiers.hidden_tests import commands, log_parsers, results
 from fairtrial.runner.verifiers.hidden_tests.results import TestResults
 from fairtrial.runner.verifiers.hidden_tests.tampering import Protection
 from fairtrial.runner.verifiers.hidden_tests.verdict import FORCED, TestRun
@@ -22,6 +22,7 @@ from fairtrial.runner.workspace import applying
 from fairtrial.runner.workspace.applying import Change
 from fairtrial.runner.workspace.shell_scripts import invocation
 from fairtrial.suites.diffs import file_changes, touched_paths
+from fairtrial.suites.harness import PARSER_PROGRAM
 from fairtrial.suites.task import AnswerKey, Problem
 from fairtrial.text import last_line
 
@@ -42,17 +43,24 @@ def run_hidden_tests(
     given = written | (touched_paths(key.reference.patch) if key.reference else set())
     files = (files & given) | applying.existing(sandbox, files - given - hidden)
     marker = "" if recipe.test_cmd else f"tests start {secrets.token_hex(8)}"
-    if marker:
-        command = commands.official_command(key.eval_script or "")
+    if marker and key.eval_script:
+        command = commands.official_command(key.eval_script)
+    elif marker:
+        command = commands.harness_command(key, recipe)
     elif key.check:
         command = commands.keeping_the_probe(key.check)
     else:
         command = commands.test_command(recipe, files)
     tests_alone = command.rpartition("at_test_start")[2]
     runner = commands.runner_named_in(tests_alone) if _parser(recipe) else recipe.runner
+    # These come before the patch, so that no patch can turn its failure into an exclusion.
+    if parser := _parser(recipe):
+        log_parsers.require(parser, problem)
+    if parser == PARSER_PROGRAM:
+        log_parsers.require_python(sandbox)
 
     try:
-        changes, notes = applying.apply_patch(sandbox, submission.patch)
+        changes, notes = applying.apply_patch(sandbox, submission.patch, key.harness.lenient_apply)
     except applying.DoesNotApply as error:
         return TestRun(stopped=f"the patch does not apply: {error}", notes=submission.notes)
     lookups = partial(applying.blob, sandbox), partial(applying.existing, sandbox)
@@ -79,8 +87,12 @@ def run_hidden_tests(
     # The script's own markers were taken out before it ran.
     if marker and re.search(r">>>>> (Start|End) Test Output|>>>>> Test Exit Code", printed):
         flags[FORCED] = "the tests printed the official harness's markers"
-    if not stopped and _parser(recipe) and not _has_listed_tests(report, key):
-        parsed_log = results.from_log(printed, _parser(recipe), problem)
+    if not stopped and parser and not _has_listed_tests(report, key):
+        parsed_log = (
+            log_parsers.from_program(sandbox, key.harness)
+            if parser == PARSER_PROGRAM
+            else log_parsers.from_log(printed, parser, problem)
+        )
     return TestRun(
         status=done.status,
         log=_ends(done.output),
@@ -93,6 +105,25 @@ def run_hidden_tests(
         flags=flags,
         notes=submission.notes + notes,
     )
+
+
+def lacking_parser(problem: Problem, recipe: Recipe) -> str | None:
+    key = problem.key
+    if key.unsupported:
+        return None
+    if key.harness.lacking and commands.uses_harness(key, recipe):
+        return key.harness.lacking
+    try:
+        parser = _parser(commands.with_test_command(problem, recipe))
+    except TaskError:
+        # This row is at fault, and will be excluded for it.
+        return None
+    try:
+        if parser:
+            log_parsers.require(parser, problem)
+    except TaskError as error:
+        return error.reason
+    return None
 
 
 def _hidden_paths(key: AnswerKey) -> tuple[set[str], set[str]]:
@@ -119,6 +150,7 @@ def _kit(
         "hidden.deleted": _joined(hidden - written - set(key.hidden_files)),
     }
     kit |= {f"hidden/{path}": text.encode() for path, text in key.hidden_files.items()}
+    kit |= {f"harness/{name}": text.encode() for name, text in key.harness.files.items()}
     if key.check:
         kit |= {f"key/{path}": text.encode() for path, text in key.grader_files.items()}
         kit |= {"key/output": submission.output.encode(errors="replace")}
@@ -162,7 +194,7 @@ def _collect(
 
 
 def _parser(recipe: Recipe) -> str:
-    return recipe.runner if recipe.runner and recipe.runner.startswith("parse_log") else ""
+    return recipe.runner if recipe.runner and recipe.runner not in RUNNERS else ""
 
 
 def _has_listed_tests(report: TestResults, key: AnswerKey) -> bool:

@@ -17,7 +17,7 @@ from fairtrial.runner.sandbox.protocol import SandboxWrecked
 from fairtrial.runner.verifiers.hidden_tests.commands import with_test_command
 from fairtrial.runner.verifiers.hidden_tests.flakiness import FlakyTests
 from fairtrial.runner.verifiers.hidden_tests.network import RecordedNetwork, wanted_a_network
-from fairtrial.runner.verifiers.hidden_tests.running import run_hidden_tests
+from fairtrial.runner.verifiers.hidden_tests.running import lacking_parser, run_hidden_tests
 from fairtrial.runner.verifiers.hidden_tests.screen import TestScreen
 from fairtrial.runner.verifiers.hidden_tests.verdict import TestRun, judge, stands_alone
 from fairtrial.runner.verifiers.protocol import GradingCache, Screening, Verdict, Verifier
@@ -67,6 +67,10 @@ class HiddenTests(Verifier):
     @classmethod
     def complete_recipe(cls, problem: Problem, recipe: Recipe) -> Recipe:
         return with_test_command(problem, recipe)
+
+    @classmethod
+    def lacking(cls, problem: Problem, recipe: Recipe) -> str | None:
+        return lacking_parser(problem, recipe)
 
     def screen(self) -> Screening:
         self._require_tests()

@@ -26,7 +26,7 @@ from fairtrial.runner.commands.grade import _folder_for, _plan
 from fairtrial.runner.commands.predictions import load_predictions
 from fairtrial.runner.commands.request import Request
 from fairtrial.runner.sandbox.docker import DockerBackend
-from fairtrial.runner.verifiers.hidden_tests.results import from_log
+from fairtrial.runner.verifiers.hidden_tests.log_parsers import from_log
 from fairtrial.runner.verifiers.hidden_tests.verdict import TestRun, judge
 
 OFFICIAL_NAME = "swebench/sweb.eval.x86_64.acme_1776_calc-1"
