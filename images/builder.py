@@ -17,11 +17,13 @@ from filelock import FileLock
 from fairtrial.errors import TaskError
 from fairtrial.files import write_atomically
 from fairtrial.hashing import digest
-from fairtrial.images import official, workspaces
+from fairtrial.images import dependencies, official, workspaces
 from fairtrial.images.dockerfile import Dockerfile, ImageMap
 from fairtrial.images.environment import (
+    CACHES_DIR,
     PYTHON_DIR,
     RUNTIMES_DIR,
+    TOOLS_DIR,
     WORKDIR,
     Environment,
     Image,
@@ -133,7 +135,8 @@ class Builder:
         if task.setup:
             archive = partial(workspaces.files_archive, task.files)
             recipe = recipe.model_copy(update={"image": named, "install": task.setup})
-            image = self.image(self._installed(recipe, {"files": digest(task.files)}, archive))
+            content = {"files": digest(task.files)}
+            image = self.image(_installed(self._shared(recipe), recipe, content, archive))
             return Environment(image.ref, image.id, as_of=recipe.as_of)
         outside = self._outside(named) if named else None
         if outside and self.store.can_build:
@@ -187,27 +190,55 @@ class Builder:
             return workspaces.checkout_archive(mirror, commit, recipe.history, nested)
 
         content = {"commit": commit, "history": str(recipe.history), "by": digest(script("seal"))}
-        return self._installed(recipe, content, archive)
+        parent = self._shared(recipe)
+        if recipe.dependencies:
+            mirror = self._mirrors.holding(repo, commit)
+            files = dependencies.files_at(mirror, commit, recipe.dependency_files)
+            step = {"dependencies": recipe.dependencies, "files": digest(files)}
+            packed = partial(dependencies.archive, mirror, files)
+            parent = Layer("dependencies", parent, _installer(recipe) | step, packed)
+        return _installed(parent, recipe, content, archive)
 
-    def _installed(self, recipe: Recipe, content: dict[str, str], workspace: Workspace) -> Layer:
-        as_of = "" if recipe.as_of in (None, NOW) else recipe.as_of or ""
-        installer = {"as_of": as_of, "exports": assignments(recipe.env, "export ")}
-        parent: Layer | Image | None
+    def _shared(self, recipe: Recipe) -> Layer | Image | None:
+        """What all of a recipe's instances are built on."""
+        installer = _installer(recipe)
+        parent: Layer | Image | None = _TOOLCHAIN
         if recipe.image:
             parent = self._outside(recipe.image)
-        else:
+        elif _has_own_python(recipe):
+            as_of = installer["as_of"]
             of_its_day = (python for day, python in _PYTHON_BEFORE if as_of and as_of < day)
             python = recipe.python or next(of_its_day, DEFAULT_PYTHON)
             parent = Layer("python", _TOOLCHAIN, {"python": python, "prefix": PYTHON_DIR})
+        if recipe.tools:
+            places = {"prefix": TOOLS_DIR, "caches": CACHES_DIR}
+            places["python"] = PYTHON_DIR if _has_own_python(recipe) else ""
+            parent = Layer("languages", parent, {"tools": shlex.join(recipe.tools)} | places)
         if recipe.packages:
             packages = {"packages": shlex.join(recipe.packages)}
             parent = Layer("packages", parent, installer | packages)
-        default_install = "" if recipe.image else DEFAULT_INSTALL
-        steps = {
-            "install": default_install if recipe.install is None else recipe.install,
-            "needs_pytest": "yes" if recipe.runner == "pytest" and not recipe.image else "",
-        }
-        return Layer("instance", parent, installer | steps | content, workspace)
+        return parent
+
+
+def _has_own_python(recipe: Recipe) -> bool:
+    needed = recipe.python or recipe.packages or recipe.runner == "pytest"
+    return not recipe.image and bool(needed or not recipe.tools)
+
+
+def _installer(recipe: Recipe) -> dict[str, str]:
+    as_of = "" if recipe.as_of in (None, NOW) else recipe.as_of or ""
+    return {"as_of": as_of, "exports": assignments(recipe.env, "export ")}
+
+
+def _installed(
+    parent: Layer | Image | None, recipe: Recipe, content: dict[str, str], workspace: Workspace
+) -> Layer:
+    default_install = DEFAULT_INSTALL if _has_own_python(recipe) else ""
+    steps = {
+        "install": default_install if recipe.install is None else recipe.install,
+        "needs_pytest": "yes" if recipe.runner == "pytest" and not recipe.image else "",
+    }
+    return Layer("instance", parent, _installer(recipe) | steps | content, workspace)
 
 
 def runtime_layer(recipe: RuntimeRecipe) -> Layer:

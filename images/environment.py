@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 WORKDIR = "/testbed"
 PRIVATE_DIR = "/opt/fairtrial/private"
 PYTHON_DIR = "/opt/fairtrial/python"
+TOOLS_DIR = "/opt/fairtrial/languages"
+CACHES_DIR = "/opt/fairtrial/caches"
 RUNTIMES_DIR = "/opt/fairtrial/runtimes"
 
 

@@ -16,7 +16,7 @@ from fairtrial.suites.formats.swebench_row import Version
 from fairtrial.suites.task import Task
 
 NOW = "now"
-RUNNERS = ("pytest", "django", "unittest", "sympy", "junit", "exit")
+RUNNERS = ("pytest", "django", "unittest", "sympy", "go", "cargo", "junit", "exit")
 
 
 def parse_as_of(value: Any) -> str | None:
@@ -68,9 +68,14 @@ class Recipe(Frozen):
     python: Annotated[Version, AfterValidator(_python_version)] = None
     image: str | None = None
     packages: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
+    # Packages from conda-forge, such as a compiler.
+    tools: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
+    # Runs among the dependency files alone, so commits that have the same ones share its result.
+    dependencies: Command = None
+    dependency_files: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
     install: Command = None
     build: Command = None
-    test_cmd: str | None = None
+    test_cmd: Command = None
     verify: str | None = None
     as_of: Annotated[str | None, BeforeValidator(parse_as_of)] = None
     grading_network: bool = False
@@ -83,11 +88,16 @@ class Recipe(Frozen):
     def _one_source_of_python(self) -> "Recipe":
         if self.python and self.image:
             raise ValueError("give python or image, not both")
+        if self.tools and self.image:
+            raise ValueError("give tools or image, not both")
+        if bool(self.dependencies) != bool(self.dependency_files):
+            raise ValueError("give dependencies and dependency_files together")
         return self
 
     @property
     def builds(self) -> bool:
-        return bool(self.install is not None or self.python or self.packages)
+        shared = self.python or self.packages or self.tools or self.dependencies
+        return bool(self.install is not None or shared)
 
     def matches(self, task: Task) -> bool:
         (repo, version), theirs = _subject(self), _subject(task)
@@ -110,7 +120,7 @@ class Recipes:
         recipe = next((each for each in self._listed if each.matches(task)), Recipe())
         options = self._options.model_dump(exclude_none=True, exclude_defaults=True)
         merged = options | recipe.model_dump(exclude_unset=True)
-        if recipe.python:
+        if recipe.python or recipe.tools:
             merged.pop("image", None)
         # A date on the command line is a decision about this run, so it wins.
         return Recipe.model_validate(merged | {"as_of": self._options.as_of or recipe.as_of})

@@ -29,6 +29,20 @@ def touched_paths(patch: str) -> set[str]:
     return {path for change in changes for path in (change.path, change.old_path) if path}
 
 
+def applied(change: FileChange, text: str) -> str | None:
+    """The file's text after the change, or None unless every hunk fits exactly where it says."""
+    lines, result, position = io.StringIO(text, newline="\n").readlines(), [], 0
+    for hunk in PatchSet(io.StringIO(change.text, newline="\n"))[0]:
+        start = hunk.source_start - bool(hunk.source_length)
+        old = "".join(line.value for line in hunk.source_lines())
+        result += lines[position:start]
+        position = start + hunk.source_length
+        if "".join(lines[start:position]).removesuffix("\n") != old.removesuffix("\n"):
+            return None
+        result += [line.value for line in hunk.target_lines()]
+    return "".join(result + lines[position:])
+
+
 def is_utf8(patch: bytes) -> bool:
     return patch.decode(errors="replace").encode() == patch
 

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from fairtrial.errors import TaskError
 from fairtrial.images.recipes import Recipe
+from fairtrial.runner.verifiers.hidden_tests.languages import preferred_runner
 from fairtrial.suites.diffs import file_changes
 from fairtrial.suites.harness import PATCHED_TESTS
 from fairtrial.suites.task import AnswerKey, Problem
@@ -25,6 +26,8 @@ _DEFAULT_COMMANDS = {
     "django": "python tests/runtests.py --verbosity 2 --settings=test_sqlite --parallel 1 {tests}",
     "unittest": "python -m unittest -v {tests}",
     "sympy": "PYTHONWARNINGS=ignore python bin/test -C --verbose {tests}",
+    "go": "go test ./...",
+    "cargo": "cargo test --offline --tests",
 }
 # Up to 2.2, the official images hold an installed copy of Django, which a patch does not change.
 # The last variable stands for --parallel, which some of those versions lack.
@@ -78,6 +81,8 @@ def with_test_command(problem: Problem, recipe: Recipe) -> Recipe:
         command = _DEFAULT_COMMANDS[runner]
         if runner == "django" and re.fullmatch(r"[12]\.\d+", problem.task.version or ""):
             command = _OLD_DJANGO
+    if not key.check:
+        runner = preferred_runner(command, runner)
     return recipe.model_copy(update={"test_cmd": command, "runner": runner or "exit"})
 
 

@@ -26,6 +26,8 @@ class TestResults:
     # Some file of tests could not be loaded.
     collection_failed: bool = False
     timed_names: bool = False
+    # Where each program of tests has its own canary: the tests whose canary ran and failed.
+    guarded: set[str] = field(default_factory=set)
 
     @property
     def any_failure(self) -> bool:

@@ -14,6 +14,7 @@ from fairtrial.images.layers import add_file
 from fairtrial.images.recipes import RUNNERS, Recipe
 from fairtrial.runner.sandbox.protocol import MAX_FILE, Completed, Sandbox
 from fairtrial.runner.verifiers.hidden_tests import commands, log_parsers, results
+from fairtrial.runner.verifiers.hidden_tests.languages import EVENT_RUNNERS
 from fairtrial.runner.verifiers.hidden_tests.results import TestResults
 from fairtrial.runner.verifiers.hidden_tests.tampering import Protection
 from fairtrial.runner.verifiers.hidden_tests.verdict import FORCED, TestRun
@@ -39,7 +40,11 @@ def run_hidden_tests(
     """`recipe` has been through `commands.with_test_command`."""
     key = problem.key
     hidden, written = _hidden_paths(key)
-    files = set() if key.check else commands.test_files(key, recipe)
+    events = None
+    if recipe.test_cmd and recipe.runner in EVENT_RUNNERS:
+        events = EVENT_RUNNERS[recipe.runner](sandbox, key)
+        hidden, written = _hidden_paths(key := events.key)
+    files = set() if key.check or events else commands.test_files(key, recipe)
     given = written | (touched_paths(key.reference.patch) if key.reference else set())
     files = (files & given) | applying.existing(sandbox, files - given - hidden)
     marker = "" if recipe.test_cmd else f"tests start {secrets.token_hex(8)}"
@@ -49,6 +54,8 @@ def run_hidden_tests(
         command = commands.harness_command(key, recipe)
     elif key.check:
         command = commands.keeping_the_probe(key.check)
+    elif events:
+        command = events.command(recipe.test_cmd or "")
     else:
         command = commands.test_command(recipe, files)
     tests_alone = command.rpartition("at_test_start")[2]
@@ -64,24 +71,35 @@ def run_hidden_tests(
     except applying.DoesNotApply as error:
         return TestRun(stopped=f"the patch does not apply: {error}", notes=submission.notes)
     lookups = partial(applying.blob, sandbox), partial(applying.existing, sandbox)
-    protection = Protection(key, tests_alone, hidden, files, *lookups)
+    if events:
+        tests_alone = recipe.test_cmd or ""
+    compiled = events.is_compiled_with_tests if events else None
+    protection = Protection(key, tests_alone, hidden, files, *lookups, compiled)
     undone = protection.put_back(changes)
     kept = [change for change in changes if change not in undone]
 
     kit = _kit(key, submission, kept, undone)
+    sources = events.restored_sources(kept) if events else {}
+    kit |= {f"hidden/{path}": text.encode() for path, text in sources.items()}
     if runner == "exit":
         kit["workspace"] = (root := f"{sandbox.workdir}/").encode()
         kit["changed"] = _joined(root + change.path for change in kept)
         kit["checkers"] = _joined(root + path for path in protection.checkers)
-    done = sandbox.exec(
+    execute = partial(
+        sandbox.exec,
         invocation("test", command=command, official=marker, build=recipe.build or ""),
         stdin=_packed(kit),
         timeout=timeout,
-        # With no network, an install in a benchmark's script should fail at once.
-        env={"PIP_NO_INDEX": "1"} if marker and not recipe.grading_network else None,
-        max_output=MAX_FILE if _parser(recipe) else MAX_STORED_LOG,
+        max_output=MAX_FILE if events or _parser(recipe) else MAX_STORED_LOG,
     )
-    report, stopped = _collect(sandbox, recipe, done, timeout)
+    if events:
+        again = partial(sandbox.exec, command, timeout=timeout, max_output=MAX_FILE)
+        done, report = events.run(lambda env: again(env=env) if env else execute(), timeout)
+        stopped = _collect(sandbox, recipe, done, timeout)[1]
+    else:
+        # With no network, an install in a benchmark's script should fail at once.
+        done = execute(env={"PIP_NO_INDEX": "1"} if marker and not recipe.grading_network else None)
+        report, stopped = _collect(sandbox, recipe, done, timeout)
     parsed_log, flags = TestResults(), _flags(undone)
     printed = done.text.split(marker)[-1] if marker else done.text
     # The script's own markers were taken out before it ran.

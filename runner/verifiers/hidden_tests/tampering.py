@@ -46,6 +46,8 @@ class Protection:
     # These two look into the starting tree: a blob's text, and which of some paths are files.
     blob: Callable[[str], str]
     existing: Callable[[set[str]], set[str]]
+    # Whether a change is to a test that is built together with the hidden ones.
+    is_compiled_with_tests: Callable[[Change], bool] | None = None
 
     @cached_property
     def checkers(self) -> set[str]:
@@ -83,6 +85,8 @@ class Protection:
             guarded = by_default and in_tests(path) and not (is_new and writes_tests)
             # A scratch test can break the collection of a hidden one that has its name.
             stray = is_new and is_test_file(path) and PurePosixPath(path).name in names
+            if self.is_compiled_with_tests:
+                stray = self.is_compiled_with_tests(change)
             if protected or path in self.hidden or path in in_the_way or parents & self.hidden:
                 undone[change] = TESTS
             elif path in allowed:

@@ -48,6 +48,8 @@ class Expectation(Frozen):
     by_lists: bool = True
     exits_zero: bool = True
     has_canary: bool = False
+    # The required tests whose own program ran a canary.
+    guarded: tuple[str, ...] = ()
     # Each id that must hold, with the tests that it covered and their statuses.
     required: dict[str, dict[str, str]] = {}
     set_aside: tuple[str, ...] = ()
@@ -79,7 +81,7 @@ def judge(run: TestRun, key: AnswerKey, expected: Expectation | None) -> Verdict
         reason = f"{first}: {status}" + (
             f", and {len(unmet) - 1} more" if unmet.keys() - {first} else ""
         )
-    elif expected.has_canary and not results.canary:
+    elif (expected.has_canary and not results.canary) or set(expected.guarded) - results.guarded:
         reason = "the test run ended early"
     elif run.status and expected.exits_zero and not any_failure:
         reason = f"no test failed, yet the test command exited {run.status}"
@@ -164,6 +166,7 @@ def _by_lists(
         raise _bad_reference(run, "no FAIL_TO_PASS test passed")
     found = {
         "required": required,
+        "guarded": tuple(sorted(results.guarded & set().union(*required.values()))),
         "set_aside": tuple(test for test in matches if test not in required),
         "loose": tuple(test for test, (_, loose) in matches.items() if loose),
     }
