@@ -1,9 +1,11 @@
-"""The plugin that lets `--cases` name a folder of authored cases."""
+"""The plugin that lets `--cases` name a folder of authored cases, and `--suite` a git clone."""
 
 from contextlib import suppress
 from pathlib import Path
 
 from fairtrial.errors import InputError
+from fairtrial.images.detection import ecosystems_in
+from fairtrial.runner.commands.request import GeneratedSuite, Request
 from fairtrial.runner.plugins.registry import Plugin
 from fairtrial.suites.formats.protocol import SuiteFormat
 from fairtrial.suites.task import Problem
@@ -32,6 +34,26 @@ class AuthoredCases(SuiteFormat):
         # A suite may be on a disk that cannot be written, and that must not fail its run.
         with suppress(InputError):
             log_run(Suite(source), folder)
+
+
+@plugin.suite_format("clone")
+class GitClone(GeneratedSuite):
+    def recognises(self, source: str) -> bool:
+        """Benchmarks are kept in git too, as folders of tasks or as files of rows."""
+        root = Path(source)
+
+        def holds(*names: str) -> bool:
+            patterns = (f"{'[!.]*/' * depth}{name}" for depth in range(3) for name in names)
+            return any(next(root.glob(pattern), None) for pattern in patterns)
+
+        if not (root / ".git").exists() or holds("task.toml"):
+            return False
+        return bool(ecosystems_in(root)) or not holds("*.parquet", "*.jsonl", "*.json", "*.csv")
+
+    def generate(self, source: str, request: Request) -> dict[str, object]:
+        from fairtrial.runner.authoring.clone import suite_options
+
+        return suite_options(Path(source), request)
 
 
 def load_cases(path: Path) -> list[Problem]:

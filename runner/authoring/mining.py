@@ -1,21 +1,26 @@
 """Makes SWE-bench-format instances from a repository's history, by running its tests."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from fairtrial.errors import InputError, TaskError
+from fairtrial.files import write_atomically
+from fairtrial.hashing import digest
 from fairtrial.readers import json_records
 from fairtrial.runner.authoring.history import Dropped, candidates, open_repository, repository_name
+from fairtrial.runner.authoring.saved_recipe import with_recipe
 from fairtrial.runner.authoring.storage import append_line
+from fairtrial.runner.authoring.test_lists import with_test_lists
+from fairtrial.runner.authoring.tried_commits import TriedCommits
 from fairtrial.runner.commands.calls import confirmed_calls
 from fairtrial.runner.commands.request import Request
-from fairtrial.runner.verifiers.hidden_tests.results import PASSED
 from fairtrial.runner.verifiers.judges import INSTRUCTION_CHARACTERS
 from fairtrial.runner.worker.prepare import Preparer
 from fairtrial.suites.audit.statement import statement_leak
@@ -51,86 +56,105 @@ class Mined:
             "environment_setup_commit": task.base_commit,
         }
 
+    @property
+    def summary(self) -> str:
+        key = self.problem.key
+        lists = f"{len(key.fail_to_pass)} FAIL_TO_PASS, {len(key.pass_to_pass)} PASS_TO_PASS"
+        return f"kept {self.problem.task.id}: {lists}"
+
 
 def mine(
     source: Path,
-    since: datetime,
+    since: datetime | None,
     out: Path,
     name: str | None = None,
     limit: int | None = None,
     model: str | None = None,
     **options: Any,
 ) -> Iterator[Mined | Dropped]:
-    """Appends to `out` as it goes, passing over what is there, until it has `limit` rows."""
-    # The configuration's model is there for `run`, and would be paid for unasked.
-    request = Request.of(model=model, **options)
-    if not (request.options.environment.test_cmd or request.options.environment.recipes):
-        raise InputError("mine needs --test-cmd, such as 'pytest {tests}', or --recipes")
+    """Appends to `out` as it goes, passing over what it has tried, until it has `limit` rows."""
     if out.suffix != ".jsonl":
         raise InputError(f"--out: {out} must end in .jsonl, by which loaders know its form")
-    have = {r.fields.get("instance_id") for r in json_records(out)} if out.exists() else set()
-    with open_repository(source) as repository:
-        found = candidates(repository, name or repository_name(repository), since)
-        todo = [c for c in found if (c.id if isinstance(c, Dropped) else c.task.id) not in have]
-        setup = replace(request.preparer_setup(), repo_url=str(repository.git_dir))
+    # The configuration's model is there for `run`, and would be paid for unasked.
+    request = with_recipe(source, Request.of(model=model, **options))
+    yield from mine_for(request, source, out, since=since, name=name, limit=limit, model=model)
 
-    room = (limit or len(todo) + len(have)) - len(have)
-    if room <= 0:
+
+def mine_for(
+    request: Request,
+    source: Path,
+    out: Path,
+    *,
+    since: datetime | None = None,
+    name: str | None = None,
+    limit: int | None = None,
+    model: str | None = None,
+    newest: int | None = None,
+) -> Iterator[Mined | Dropped]:
+    """`newest` bounds the commits that are considered, counting those that were tried before."""
+    have = [r.fields.get("instance_id") for r in json_records(out)] if out.exists() else []
+    if limit and len(have) >= limit:
         return
-    writer = None
-    if model and (sizes := [len(_commit_text(c)) for c in todo if isinstance(c, Problem)]):
-        longest = INSTRUCTION_CHARACTERS + max(sizes)
-        writer = partial(confirmed_calls(request, model, len(sizes), longest).complete, model)
-    with closing(Preparer(setup)) as preparer:
-        jobs = request.options.run.jobs or usable_cpus()
-        for result in in_order(lambda each: _tried(each, preparer, writer), todo, jobs):
-            if isinstance(result, Mined):
-                append_line(out, json.dumps(result.row))
-                room -= 1
-            yield result
-            if not room:
-                break
+    tried = TriedCommits(out, conditions=digest([request.recipes.fingerprint, model]))
+    skipped = {*have, *tried.settled(retry=request.options.run.retry_excluded)}
+    with open_repository(source) as repository:
+        found = islice(candidates(repository, name or repository_name(repository), since), newest)
+        todo: Iterable[Problem | Dropped] = (each for each in found if _id(each) not in skipped)
+        writer = None
+        if model:
+            todo = list(todo)
+            writer = _writer(request, model, [each for each in todo if isinstance(each, Problem)])
+        setup = replace(request.preparer_setup(), repo_url=str(repository.git_dir))
+        with closing(Preparer(setup)) as preparer:
+            attempt = partial(_tried, request=request, preparer=preparer, writer=writer)
+            for result in in_order(attempt, todo, request.options.run.jobs or usable_cpus()):
+                if isinstance(result, Mined):
+                    append_line(out, json.dumps(result.row))
+                    have.append(result.problem.task.id)
+                    tried.add(result.problem.task.id)
+                else:
+                    tried.add(result.id, result.reason)
+                yield result
+                if len(have) == limit:
+                    break
+
+
+def _id(candidate: Problem | Dropped) -> str:
+    return candidate.id if isinstance(candidate, Dropped) else candidate.task.id
+
+
+def _writer(request: Request, model: str, problems: list[Problem]) -> Writer | None:
+    if not problems:
+        return None
+    longest = INSTRUCTION_CHARACTERS + max(len(_commit_text(each)) for each in problems)
+    return partial(confirmed_calls(request, model, len(problems), longest).complete, model)
 
 
 def _tried(
-    problem: Problem | Dropped, preparer: Preparer, writer: Writer | None
+    problem: Problem | Dropped, request: Request, preparer: Preparer, writer: Writer | None
 ) -> Mined | Dropped:
     if isinstance(problem, Dropped):
         return problem
+    request.watcher.say(f"trying {problem.task.id}: {problem.task.statement.splitlines()[0][:70]}")
     try:
         if not writer:
             _require_no_leak(problem)
-        problem = _with_test_lists(problem, preparer)
+        problem = with_test_lists(problem, preparer.replay)
         if writer:
             problem = _with_symptom(problem, writer)
             _require_no_leak(problem)
     except TaskError as error:
-        return Dropped(problem.task.id, f"{error.stage}: {error.reason}")
+        log = None
+        if error.log:
+            log = request.options.sandbox.cache / "mining" / f"{problem.task.id}.log"
+            write_atomically(log, error.log)
+        return Dropped(problem.task.id, f"{error.stage}: {error.reason}", log)
     return Mined(problem)
 
 
 def _require_no_leak(problem: Problem) -> None:
     if leak := statement_leak(problem):
         raise TaskError("leaking", leak)
-
-
-def _with_test_lists(problem: Problem, preparer: Preparer) -> Problem:
-    def passing(reference: Reference) -> set[str]:
-        verdict = preparer.replay(problem, reference)
-        passed = {test for test, status in verdict.results.items() if status == PASSED}
-        if reference.patch and not verdict.results:
-            raise TaskError("empty", f"no test ran with the commit's change: {verdict.reason}")
-        return passed
-
-    fix = problem.key.reference or Reference()
-    after, before = passing(fix), passing(Reference())
-    if not after - before:
-        raise TaskError("empty", "no test fails before the change and passes after it")
-    if unstable := (after ^ passing(fix)) or (before ^ passing(Reference())):
-        raise TaskError("flaky", f"{min(unstable)} passes on one run and not on the next")
-    lists = {"fail_to_pass": after - before, "pass_to_pass": after & before}
-    key = problem.key.model_copy(update={name: tuple(sorted(ids)) for name, ids in lists.items()})
-    return Problem(task=problem.task, key=key)
 
 
 def _commit_text(problem: Problem) -> str:

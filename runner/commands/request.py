@@ -1,8 +1,9 @@
 """What a command is asked to do: its options, and the plugins, tasks and sandbox that they name."""
 
 import os
+from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
@@ -41,6 +42,19 @@ from fairtrial.text import listed
 ConfigFile = Path | str | None
 
 
+class GeneratedSuite(SuiteFormat):
+    """A format whose folder holds no tasks yet, but the means to make them."""
+
+    options = ("suite",)
+
+    @abstractmethod
+    def generate(self, source: str, request: "Request") -> dict[str, object]:
+        """Makes the tasks that are missing, and returns the options by which to load them."""
+
+    def load(self, source: str, split: str) -> list[Problem]:
+        raise InputError(f"{source}: its tasks have not been made")
+
+
 @dataclass(frozen=True)
 class Request:
     options: Options
@@ -49,6 +63,8 @@ class Request:
     stored: Manifest | None = None
     # After a factorial design has run: the variants that confirm its profile.
     confirming: tuple[str, ...] = ()
+    # The options that a generated suite put in place of those given.
+    generated: dict[str, object] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         remember_in(self.options.values)
@@ -64,6 +80,11 @@ class Request:
             request.backend_table(name)
         Permissions.of(request.options.sandbox.allow)
         ImageMap(request.options.sandbox.image_map)
+        if (source := request.options.tasks.suite) and Path(source).is_dir():
+            suite_format = format_of(request._formats, "suite", source)
+            if isinstance(suite_format, GeneratedSuite):
+                made = suite_format.generate(source, request)
+                return Request(load_options(config, given | made), request.watcher, generated=made)
         return request
 
     @staticmethod
@@ -75,7 +96,7 @@ class Request:
         if not ((out := request.options.run.out) and (out / MANIFEST).is_file()):
             return request
         stored = RunFolder(out).manifest
-        options = load_options(config, given, stored.settings, stored.given)
+        options = load_options(config, given | request.generated, stored.settings, stored.given)
         for name in ("base_url", "install", "test_cmd"):
             if MASK in (options.values[name] or ""):
                 option = name.replace("_", "-")

@@ -32,7 +32,7 @@ class TaskOptions:
     """Which tasks."""
 
     suite: str | None = option(
-        None, "A benchmark: a file, a folder or a hub name.", alias="--dataset_name"
+        None, "A benchmark: a file, a folder, a hub name or a git clone.", alias="--dataset_name"
     )
     split: str = option("test", "The hub dataset's split.")
     harness: tuple[Path, ...] = option((), "A file of log parsers, or a benchmark's harness.")

@@ -39,12 +39,16 @@ def capture(
     finish(captured)
 
 
-@with_options("install", "test_cmd", "image", "recipes", "as_of", *SANDBOX, *SPENDING)
+@with_options(
+    "install", "test_cmd", "image", "recipes", "as_of", "retry_excluded", *SANDBOX, *SPENDING
+)
 def mine(
     options: Given,
     repo: Annotated[Path, typer.Argument(help="A clone of the repository.")],
-    since: Annotated[datetime, option("The first day: 2025-01-31.", "DATE", formats=["%Y-%m-%d"])],
     out: Annotated[Path, option("The .jsonl file; an existing one is added to.", "FILE")],
+    since: Annotated[
+        datetime | None, option("The first day: 2025-01-31.", "DATE", formats=["%Y-%m-%d"])
+    ] = None,
     name: Annotated[
         str | None, option("Default: as in its origin's address.", "OWNER/NAME")
     ] = None,
@@ -64,16 +68,15 @@ def mine(
     ):
         if isinstance(result, fairtrial.cases.Mined):
             counts["kept"] += 1
-            key = result.problem.key
-            lists = f"{len(key.fail_to_pass)} FAIL_TO_PASS, {len(key.pass_to_pass)} PASS_TO_PASS"
-            say(f"kept {result.problem.task.id}: {lists}")
         else:
             counts[f"dropped ({result.reason.partition(':')[0]})"] += 1
-            say(f"dropped {result.id}: {' '.join(result.reason.split())}")
+        say(result.summary)
     say(", ".join(f"{n} {what}" for what, n in counts.most_common()) or "no new commit to try")
     if not out.exists():
         raise typer.Exit(1)
     given = {"--suite": out, "--repo-url": repo.resolve()}
+    if (saved := repo / ".fairtrial/recipes.toml").exists() and "test_cmd" not in options:
+        given["--recipes"] = saved
     repeated = ("install", "test_cmd", "recipes", "image", "config")
     given |= {f"--{name.replace('_', '-')}": options[name] for name in repeated if name in options}
     words = [word for flag, value in given.items() for word in (flag, str(value))]

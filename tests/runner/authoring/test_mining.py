@@ -9,9 +9,12 @@ from case_suites import commit
 from git import Repo
 from mock_model import MockModel, Say
 
-from fairtrial.errors import InputError
+import fairtrial
+from fairtrial.errors import InputError, TaskError
 from fairtrial.runner.authoring.history import candidates, repository_name
 from fairtrial.runner.authoring.mining import Mined, mine
+from fairtrial.runner.authoring.test_lists import with_test_lists
+from fairtrial.suites.diffs import applied, file_changes
 
 SINCE = datetime(2025, 1, 1)
 TEST_CMD = "python3 -m unittest {tests}"
@@ -103,27 +106,69 @@ def test_instances_are_kept_or_dropped_with_a_reason_and_a_rerun_adds_nothing(sh
     assert loaded == kept.problem
     assert ["test_tax" in test for test in loaded.key.fail_to_pass] == [True]
     assert len(loaded.key.pass_to_pass) == 2
-    assert not any(isinstance(result, Mined) for result in mined(shop))
+    assert mined(shop) == []
+
+
+def lists_from(shop, *runs):
+    """Sandboxes share no state, so a real test cannot be made to waver on cue."""
+    with Repo(shop) as repository:
+        [problem] = candidates(repository, "acme/shop", SINCE)
+    verdicts = (SimpleNamespace(results=run) for run in runs)
+    key = with_test_lists(problem, lambda *_: next(verdicts)).key
+    return key.fail_to_pass, key.pass_to_pass
+
+
+def test_a_test_that_wavers_or_holds_the_time_is_left_out(shop):
+    after, before = {"new": "passed", "old": "passed"}, {"new": "failed", "old": "passed"}
+    runs = [after | {"at[1]": "passed", "coin": "passed"}, before | {"at[2]": "passed"}]
+    runs += [after | {"at[3]": "passed", "coin": "failed"}, before]
+    assert lists_from(shop, *runs) == (("new",), ("old",))
+
+
+def test_a_commit_whose_only_new_test_wavers_is_dropped(shop):
+    with pytest.raises(TaskError, match="t passes on one run and not on the next"):
+        lists_from(shop, {"t": "passed"}, *[{"t": "failed"}] * 3)
+
+
+def test_old_tests_that_a_new_one_kept_from_building_are_not_fail_to_pass(shop):
+    after = {"new": "passed", "old": "passed"}
+    assert lists_from(shop, after, {}, after, {}, {"old": "passed"}) == (("new",), ("old",))
+
+
+def test_a_rust_file_is_split_into_its_code_and_its_tests(shop):
+    source = "fn f() -> u8 { %d }\n\n#[cfg(test)]\nmod tests {\n    // %s\n}"
+    commit(shop, {"src/lib.rs": source % (1, "old")})
+    commit(shop, {"src/lib.rs": source % (2, "new")})
+    with Repo(shop) as repository:
+        key = next(candidates(repository, "acme/shop", SINCE)).key
+    [code], [tests] = file_changes(key.reference.patch), file_changes(key.test_patch)
+    assert applied(code, source % (1, "old")).strip() == source % (2, "old")
+    assert applied(tests, source % (1, "old")).strip() == source % (1, "new")
 
 
 @pytest.mark.isolated
-def test_a_test_that_wavers_drops_its_commit(shop, mined, monkeypatch):
-    # Sandboxes share no state, so a real test cannot be made to waver on cue.
-    runs = iter(["passed", "failed", "failed"])
-    monkeypatch.setattr(
-        "fairtrial.runner.worker.prepare.Preparer.replay",
-        lambda *_: SimpleNamespace(results={"t": next(runs)}),
-    )
-    assert [result.reason for result in mined(shop)] == [
-        "flaky: t passes on one run and not on the next"
-    ]
+def test_a_clone_is_a_suite_and_its_run_resumes(shop, shared_cache):
+    options = {"suite": str(shop), "test_cmd": TEST_CMD, "sandbox": "local", "limit": 1}
+    options |= {"variants": "gold,noop", "trials": 1, "out": shop.parent / "run"}
+    for _ in range(2):
+        rows = fairtrial.run(cache_dir=shared_cache, **options).rows
+        assert sorted((row.variant, row.outcome) for row in rows) == [
+            ("gold", "pass"),
+            ("noop", "fail"),
+        ]
+    assert len(load_suite(str(shop / ".fairtrial/tasks.jsonl"))) == 1
+
+
+def test_a_clone_of_no_known_kind_asks_for_a_test_command(shop):
+    with pytest.raises(InputError, match="give --test-cmd"):
+        load_suite(str(shop))
 
 
 @pytest.mark.isolated
 def test_a_model_rewrites_the_statement_and_is_audited_too(shop, mined):
     with MockModel([Say("It should be max(7, 3) * 3."), Say("shop.tax() is missing.")]) as model:
         [leaking] = mined(shop, model="openai/m", base_url=model.url)
-        mined(shop, model="openai/m", base_url=model.url)
+        mined(shop, model="openai/m", base_url=model.url, retry_excluded=True)
     assert leaking.reason.startswith("leaking: ")
     row = json.loads(Path(shop.parent / "mined.jsonl").read_text())
     assert row["problem_statement"] == "shop.tax() is missing."
