@@ -2,8 +2,8 @@
 
     make perf HARBOR_TASKS=FOLDER [HARBOR_OPTIONS="--build-network host"]
 
-Each runner first goes through the tasks once, untimed, so that its images are warm. The options
-are fairtrial's. Every task must score 1.
+Each runner first goes through the tasks once, untimed, so that its images are warm. HARBOR_WARM=1
+skips that. The options are fairtrial's. Every task must score 1.
 """
 
 import json
@@ -49,7 +49,7 @@ def compare(tasks):
         raise SystemExit("Harbor needs `docker compose`")
     with tempfile.TemporaryDirectory() as name:
         runners, folder = (fairtrial, harbor), Path(name)
-        for runner in runners:
+        for runner in () if os.environ.get("HARBOR_WARM") else runners:
             runner(folder, tasks, f"{runner.__name__}-warm-up")
         for runner in runners:
             started = time.perf_counter()

@@ -17,7 +17,9 @@ Seal = Literal["work", "system", "shared"]
 SEALS: tuple[Seal, ...] = ("work", "system", "shared")
 
 _HOME = r"/(root|home/[^/]+)"
-_SYSTEM = re.compile(rf"/(usr|s?bin|lib\w*|etc|run|var(?!/(www|tmp)\b))(/|$)|{_HOME}/\.")
+_SYSTEM = re.compile(
+    rf"/(usr|s?bin|lib\w*|etc|run|var(?!/(www|tmp)\b)|opt/[^/]+/(bin|lib\w*))(/|$)|{_HOME}/\."
+)
 _GRADERS = re.compile(r"/(tests|logs/verifier)/")
 # No test can depend on these, and none of them is carried over.
 _SCRATCH = re.compile(
@@ -34,7 +36,7 @@ _HOOK = re.compile(
     r"|^/etc/(apt/apt\.conf|dpkg/dpkg\.cfg|ld\.so\.preload)"
     rf"|-packages/({_RUNNERS_OWN})(\.pyc?$|/)"
 )
-_MODULES = re.compile(r"/(site|dist)-packages/|/lib/python\d")
+_MODULES = re.compile(r"/(site|dist)-packages/|/lib/python\d|/node_modules/")
 _TOOLS_FOLDER = re.compile(r"/(\.local|\.cargo|\.?venv|node_modules)/\.?bin$")
 _STANDARD_LIBRARY = re.compile(r"(.*/lib/python\d[\d.]*)/(?!(site|dist)-packages)")
 # Real tools are installed from their own sites too. One that is written to deceive is small.
@@ -134,7 +136,9 @@ class Sorter:
             if place.name in self.clean.commands or is_needed or place.name == "env":
                 return "tool"
         is_code = change.executable or bool(re.search(r"\.(pyc?|so[.\d]*|sh|js|pm|rb)$", path))
-        if is_code and self.is_system(path) and not _CONFIGURATION.match(path):
+        is_installed = self.is_system(path) and not _CONFIGURATION.match(path)
+        # Installed code counts wherever it lies, as in a virtual environment beside the work.
+        if is_code and (is_installed or _MODULES.search(path)):
             # A module that is added to a Python of the image's can stand in for one of its own.
             library = _STANDARD_LIBRARY.match(path)
             is_shadow = library and library[1] in self.clean.existing and not change.packaged

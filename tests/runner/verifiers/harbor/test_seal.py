@@ -7,6 +7,8 @@ from fairtrial.runner.verifiers.harbor.seal import Sorter
 from fairtrial.runner.verifiers.harbor.testing import Evidence
 
 IN_THE_IMAGE = {"/usr/bin/curl", "/usr/lib/python3.11/os.py", "/root/.local/bin/uvx", "/etc/motd"}
+OFF_THE_PATH = ("/opt/py/bin/python3", "/srv/py/lib/python3.13/os.py", "/app/node_modules/jest/a.js")
+IN_THE_IMAGE.update(OFF_THE_PATH)
 
 
 def sort(path, seal, workdir="/app", expected=(), **facts):
@@ -25,6 +27,7 @@ def sort(path, seal, workdir="/app", expected=(), **facts):
         *("/usr/lib/python3/dist-packages/sitecustomize.py", "/opt/conda/lib/python313.zip"),
         *("/usr/lib/python3.11/os.py", "/usr/lib/python3.11/site-packages/a.pth"),
         *("/etc/apt/apt.conf.d/99", "/root/.local/bin/env", "/logs/verifier/reward.json"),
+        *OFF_THE_PATH,
     ],
 )
 def test_no_seal_carries_a_change_to_the_grader(path):
