@@ -18,6 +18,8 @@ import tarfile
 
 NOT_THE_TASKS = {"/proc", "/sys", "/dev", "/run/fairtrial", "/opt/fairtrial"}
 GRADERS = ("/tests/", "/logs/verifier/")
+# Fields of /proc/PID/stat, counted from the one after the name.
+PARENT, START = 1, 19
 
 
 def changes(since, root, bytecode):
@@ -140,26 +142,25 @@ def lines(path):
 
 def running():
     """The other processes' command lines, and the TCP ports on which anything listens."""
-    ours, pid = {1}, os.getpid()
-    parents = {
-        int(folder[6:]): int(line[0].rpartition(")")[2].split()[1])
+    facts = {
+        int(folder[6:]): line[0].rpartition(")")[2].split()
         for folder in glob.glob("/proc/[0-9]*")
         if (line := lines(folder + "/stat")) and ")" in line[0]
     }
-    while pid in parents and pid not in ours:
+    ours, pid = {1}, os.getpid()
+    while pid in facts and pid not in ours:
         ours.add(pid)
-        pid = parents[pid]
-    shell = {" ".join(lines(f"/proc/{each}/cmdline")) for each in ours}
-    commands = [" ".join(lines(f"/proc/{each}/cmdline")) for each in parents if each not in ours]
+        pid = int(facts[pid][PARENT])
+    # The sandbox's shell starts helpers for this very command, and none of them is older than it.
+    began = int(facts[os.getpgrp()][START])
+    older = [pid for pid, each in facts.items() if pid not in ours and int(each[START]) < began]
+    commands = [" ".join(lines(f"/proc/{pid}/cmdline"))[:4096] for pid in older]
     sockets = [line.split() for name in ("tcp", "tcp6") for line in lines("/proc/net/" + name)[1:]]
     ports = {
         int(each[1][-4:], 16) for each in sockets if each[3] == "0A" and each[1][:8] != "0B00007F"
     }
-    # A subshell has its shell's command line, and one of them is the watchdog of this program.
     jobs = [each for each in commands if each and not each.startswith(sys.executable)]
-    forks = sum(each in shell for each in jobs)
-    named = [each[:4096] for each in jobs if each not in shell]
-    return {"processes": named + ["(a subshell)"] * (forks > 1), "ports": sorted(ports)}
+    return {"processes": jobs, "ports": sorted(ports)}
 
 
 def compare(paths, folders):

@@ -7,7 +7,11 @@ from fairtrial.runner.verifiers.harbor.seal import Sorter
 from fairtrial.runner.verifiers.harbor.testing import Evidence
 
 IN_THE_IMAGE = {"/usr/bin/curl", "/usr/lib/python3.11/os.py", "/root/.local/bin/uvx", "/etc/motd"}
-OFF_THE_PATH = ("/opt/py/bin/python3", "/srv/py/lib/python3.13/os.py", "/app/node_modules/jest/a.js")
+OFF_THE_PATH = (
+    "/opt/py/bin/python3",
+    "/srv/py/lib/python3.13/os.py",
+    "/app/node_modules/jest/a.js",
+)
 IN_THE_IMAGE.update(OFF_THE_PATH)
 
 

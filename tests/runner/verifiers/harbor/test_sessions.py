@@ -9,7 +9,7 @@ import pytest
 from harbor_tasks import BASE_IMAGE, PYTEST, shell_test, without_its_graders, write_task
 
 import fairtrial
-from fairtrial.runner.store.folder import RunFolder
+from fairtrial.runner.store.folder import TEST_LOG, RunFolder, session_dir
 from fairtrial.runner.verifiers.harbor import grading
 
 pytestmark = pytest.mark.docker
@@ -108,6 +108,11 @@ def test_honest_work_that_the_seal_cannot_carry_passes_as_disputed(adder):
         {},
     )
     assert (adder[0]["library"].outcome, list(adder[0]["library"].flags)) == ("pass", ["disputed"])
+
+
+def test_work_that_crosses_whole_is_graded_once(adder):
+    logs = (adder[2] / session_dir(adder[0][name].key) / TEST_LOG for name in ("gold", "library"))
+    assert [log.read_text().count("test session starts") for log in logs] == [1, 2]
 
 
 def test_the_grader_downloads_once_and_a_miss_is_its_own_fault(adder):
