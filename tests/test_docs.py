@@ -21,6 +21,7 @@ import pytest
 import typer
 import yaml
 from agent_sessions import FINISH, shell
+from foreign_results import write_two_jobs
 from made_runs import one_line
 from manual import PAGES, ROOT
 from mock_model import MockModel, Say
@@ -274,6 +275,7 @@ def designs(reader):
 
 
 def results(reader):
+    write_two_jobs()
     aside("run --model sim --only off-by-one --trials 1 --out RUN")
     assert "paging.py" in reader.follow()
     assert json.loads(Path("predictions.jsonl").read_text())["instance_id"] == "off-by-one"

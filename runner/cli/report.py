@@ -10,7 +10,7 @@ from fairtrial.runner.cli.terminal import say, warn, watcher
 
 Sources = Annotated[
     list[Path],
-    typer.Argument(metavar="RUN|TABLE...", help="Runs' folders, tables or official reports."),
+    typer.Argument(metavar="RUN|TABLE...", help="Runs, tables, or other tools' results."),
 ]
 Variants = Annotated[
     list[str] | None,

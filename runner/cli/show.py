@@ -11,7 +11,7 @@ from fairtrial.runner.config.options import comma_list
 
 
 def command(
-    run: Annotated[Path, typer.Argument(help="A run's folder, or a table.")],
+    run: Annotated[Path, typer.Argument(help="A run, a table, or another tool's results.")],
     session: Annotated[str | None, typer.Argument(help="TASK/VARIANT/TRIAL, as listed.")] = None,
     task: Annotated[list[str] | None, typer.Option(help="Only these tasks: a,b.")] = None,
     variants: Variants = None,

@@ -45,7 +45,7 @@ class _Disagreement:
 
 def explain(request: Request, results: Results, report: Report, model: str) -> Report:
     """Asks before it spends. The report's figures are left as they are."""
-    if not results.runs:
+    if not results.has_traces:
         raise InputError("--explain needs a run's folder: a table holds no traces")
     seed = request.options.decisions.seed
     pairs = {c.variant: list(_disagreements(results, c, seed)) for c in report.comparisons}

@@ -6,6 +6,7 @@ from unicodedata import normalize
 from fairtrial.errors import suggestion
 from fairtrial.runner.identity import unlike_conditions
 from fairtrial.runner.report.authored import case_caveats, judge_caveats
+from fairtrial.runner.report.imported.caveats import source_notes, unlike_limits
 from fairtrial.runner.report.model import Report
 from fairtrial.runner.report.model_use import model_caveats
 from fairtrial.runner.report.results import Results
@@ -28,6 +29,8 @@ def caveats(
     yield from judge_caveats(results)
     yield from model_caveats(report.model_use, report.baseline)
     yield from unlike_conditions([run for run, _ in results.runs])
+    yield from unlike_limits(results.imported)
+    yield from source_notes(results.imported)
     if changed:
         yield f"Left out, because their content differs between sources: {listed(sorted(changed))}."
     if wanted_baseline and wanted_baseline != report.baseline and report.variants:
@@ -61,9 +64,8 @@ def caveats(
 
 def changed_tasks(results: Results) -> set[str]:
     """Tasks whose name stands for more than one content."""
-    first: dict[str, str] = {}
-    pairs = set(zip(results.column("task"), results.columns.get("task_hash", ()), strict=False))
-    return {task for task, found in pairs if found and first.setdefault(task, found) != found}
+    first: dict[tuple[str, str], str] = {}
+    return {key[0] for key, found in results.task_hashes if first.setdefault(key, found) != found}
 
 
 def _sampling(results: Results) -> Iterator[str]:

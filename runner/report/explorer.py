@@ -82,8 +82,7 @@ def _details(results: Results, position: int) -> dict[str, Any]:
     if design := results.design(row["variant"]).factorial:
         on = ", ".join(design.factors_on(row["task"])) or "none"
         details["facts"].insert(0, ("factors on", printable(on)))
-    if stored := results.stored(results.keys[position]):
-        artifacts = stored[0].artifacts(stored[1])
+    if artifacts := results.kept(results.keys[position]):
         lines = steps(artifacts.trace)
         shown = [
             (kind, printable(clipped(title, 1000)), _ends(body)) for kind, title, body in lines

@@ -7,6 +7,7 @@ from fairtrial.runner.identity import unlike_conditions
 from fairtrial.runner.report.authored import gate_doubt, ungated_cases
 from fairtrial.runner.report.costs import tokens_change, tokens_per_session_change
 from fairtrial.runner.report.findings import GateCheck, GateResult, Status
+from fairtrial.runner.report.imported.caveats import source_notes, unlike_limits
 from fairtrial.runner.report.model import Totals
 from fairtrial.runner.report.results import Results
 from fairtrial.runner.report.sample import Arrays, Sample
@@ -27,8 +28,8 @@ def check_gate(
 ) -> GateResult:
     tasks = sorted({*results.column("task"), *saved.column("task")})
     new, old = Arrays(results, tasks), Arrays(saved, tasks)
-    before, now = _hashes(saved), _hashes(results)
-    changed = sorted(task for task in now.keys() & before if now[task] != before[task])
+    before, now = dict(saved.task_hashes), dict(results.task_hashes)
+    changed = sorted({key[0] for key in now.keys() & before if now[key] != before[key]})
     ungated = ungated_cases(results, saved)
     left_out = [*changed, *(task for cases in ungated.values() for task in cases)]
     counted, was_counted = (~side.on_tasks(left_out) for side in (new, old))
@@ -56,6 +57,9 @@ def check_gate(
         if check.tasks and (partial or check.tasks < _FEWEST_TASKS):
             scant.append(name)
     notes = list(unlike_conditions([run for run, _ in saved.runs + results.runs]))
+    notes += [*unlike_limits(saved.imported | results.imported), *source_notes(saved.imported)]
+    if renamed := [(new, old) for new, old in partners.items() if not new.endswith(old)]:
+        notes.append("{} is compared with the saved {}.".format(*renamed[0]))
     if any(saved.column("simulated")):
         notes.append("The saved run used a SIMULATED MODEL.")
     if dropped := [name for name in saved.variants if name not in partners.values()]:
@@ -79,6 +83,9 @@ def check_gate(
 
 def _partners(results: Results, saved: Results) -> dict[str, str]:
     """Each variant's name in the saved run. Here it may have been named after its source."""
+    # Other tools name a variant after its model or its file, which may be just what changed.
+    if len(results.variants) == len(saved.variants) == 1 and (results.imported or saved.imported):
+        return {results.variants[0]: saved.variants[0]}
     own = {name: original for names in results.names for original, name in names.items()}
     options = ((name, partner) for name in results.variants for partner in (own[name], name))
     return {name: partner for name, partner in options if partner in saved.variants}
@@ -88,11 +95,6 @@ def _is_thin(new: Sample, old: Sample, compared: int) -> bool:
     """Whether exclusions, on either side, took over a fifth of what there was to compare."""
     in_both = len({*new.tasks} & {*old.tasks})
     return len(new.graded) * 5 < len(new) * 4 or compared * 5 < in_both * 4
-
-
-def _hashes(results: Results) -> dict[str, str]:
-    pairs = zip(results.column("task"), results.column("task_hash"), strict=True)
-    return {task: found for task, found in pairs if found}
 
 
 def _check(name: str, new: Sample, old: Sample, options: DecisionOptions) -> GateCheck:

@@ -1,7 +1,7 @@
 """Sessions from one or more sources, as one table."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress, repeat
@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from fairtrial.errors import InputError, suggestion
 from fairtrial.runner.config.options import DecisionOptions
-from fairtrial.runner.identity import variant_differences
-from fairtrial.runner.report.sources import Source, read_source
+from fairtrial.runner.report.imported.results import UNFINISHED, Imported
+from fairtrial.runner.report.names import distinct_names
+from fairtrial.runner.report.sources import Source, read_sources
 from fairtrial.runner.store.designs import Design, TaskLabels
 from fairtrial.runner.store.folder import RunFolder
 from fairtrial.runner.store.manifest import Manifest
@@ -29,16 +30,15 @@ _PLAIN = Design()
 
 
 def load(*paths: Path | str) -> "Results":
-    """Read runs' folders, results tables and the official harness's report files.
+    """Read runs' folders, tables, and the results of Harbor, Inspect, OpenHands and SWE-bench.
 
     A variant found in several of them is pooled if they ran different tasks in the same way.
     Otherwise each keeps its own, named `SOURCE/VARIANT`.
     """
     if not paths:
         raise InputError("name a run's folder or a table of results")
-    distinct = {Path(path).resolve(): Path(path) for path in paths}
-    sources = [read_source(path) for path in distinct.values()]
-    names = _distinct_names(sources)
+    sources = read_sources(map(Path, paths))
+    names = distinct_names(sources)
     variants = tuple(dict.fromkeys(name for own in names for name in own.values()))
     if len(variants) > MAX_VARIANTS:
         raise InputError(f"{len(variants):,} variants; the limit is {MAX_VARIANTS:,}")
@@ -95,9 +95,31 @@ class Results:
         return [self.row(position) for position in range(len(self))]
 
     def artifacts(self, row: Row) -> Artifacts:
-        """A session's patch, trace and test log. Only runs have them; a table's are empty."""
-        stored = self.stored(row.key)
-        return stored[0].artifacts(stored[1]) if stored else Artifacts()
+        """A session's patch, trace and test log. Those that its source lacks are empty."""
+        return self.kept(row.key) or Artifacts()
+
+    def kept(self, key: SessionKey) -> Artifacts | None:
+        """A session's artifacts, or None if its source keeps none."""
+        if stored := self.stored(key):
+            return stored[0].artifacts(stored[1])
+        read, own = self._imported_sessions.get(key, (None, key))
+        return read(own) if read else None
+
+    @property
+    def has_traces(self) -> bool:
+        return bool(self.runs or self._imported_sessions)
+
+    @cached_property
+    def _imported_sessions(
+        self,
+    ) -> dict[SessionKey, tuple[Callable[[SessionKey], Artifacts], SessionKey]]:
+        return {
+            own._replace(variant=names[own.variant]): (read, own)
+            for source, names in self._named
+            if source.imported and (read := source.imported.artifacts)
+            for own in map(SessionKey, *(source.columns[name] for name in SessionKey._fields))
+            if own.variant in names
+        }
 
     def stored(self, key: SessionKey) -> tuple[RunFolder, SessionKey] | None:
         """The run that holds a session, and the session's key there."""
@@ -203,7 +225,8 @@ class Results:
 
     @cached_property
     def _finished(self) -> dict[str, float]:
-        present = Counter(self.column("variant"))
+        ran = (stage != UNFINISHED for stage in self.column("stage"))
+        present = Counter(compress(self.column("variant"), ran))
         return {
             name: 1 if self.last_look(name) else present[name] / max(1, self.planned[name])
             for name in self.variants
@@ -213,6 +236,17 @@ class Results:
     def runs(self) -> list[tuple[RunFolder, dict[str, str]]]:
         """The runs in use, each with what its variants are called here."""
         return [(source.run, names) for source, names in self._named if source.run and names]
+
+    @property
+    def imported(self) -> dict[Path, Imported]:
+        """The sources in use that another tool made."""
+        return {s.path: s.imported for s, names in self._named if s.imported and names}
+
+    @cached_property
+    def task_hashes(self) -> set[tuple[tuple[str, str], str]]:
+        """Each task and the tool that hashed it, with the hash. Two tools' hashes never agree."""
+        pairs = set(zip(self.column("task"), self.columns.get("task_hash", ()), strict=False))
+        return {((task, found.rpartition(":")[0]), found) for task, found in pairs if found}
 
     @property
     def _named(self) -> Iterable[tuple[Source, dict[str, str]]]:
@@ -226,32 +260,3 @@ class Results:
 
     def _repr_html_(self) -> str:
         return self.report()._repr_html_()
-
-
-def _distinct_names(sources: Sequence[Source]) -> list[dict[str, str]]:
-    labels = [source.path.resolve().name if source.run else source.path.stem for source in sources]
-    if len(set(labels)) < len(labels):
-        labels = [str(source.path) for source in sources]
-    holders = Counter(variant for source in sources for variant in source.planned)
-    clashing = _clashing(sources, {variant for variant, count in holders.items() if count > 1})
-    return [
-        {name: f"{label}/{name}" if name in clashing else name for name in source.planned}
-        for source, label in zip(sources, labels, strict=True)
-    ]
-
-
-def _clashing(sources: Sequence[Source], shared: set[str]) -> set[str]:
-    """The variants that two sources ran on the same task, or defined differently."""
-    clashing: set[str] = set()
-    seen: set[tuple[str, str]] = set()
-    definitions: dict[str, Any] = {}
-    for source in sources if shared else ():
-        cells = set(zip(source.columns["variant"], source.columns["task"], strict=True))
-        clashing |= {variant for variant, _ in cells & seen}
-        seen |= cells
-        # A sequential decision holds for its own run's sessions alone.
-        clashing |= source.planned.keys() if source.stops else set()
-        for name, variant in source.run.manifest.variants.items() if source.run else ():
-            if any(variant_differences(name, definitions.setdefault(name, variant), variant)):
-                clashing.add(name)
-    return clashing & shared

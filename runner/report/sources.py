@@ -1,25 +1,31 @@
-"""Reads results from a run's folder, a plain table or the official harness's report."""
+"""Reads results from a run's folder, a plain table or another tool's files."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, PositiveInt
-
 from fairtrial.errors import InputError
 from fairtrial.readers import read_records
 from fairtrial.records import Record, fold
+from fairtrial.runner.report.imported import (
+    harbor,
+    inspect_files,
+    inspect_logs,
+    official,
+    openhands,
+)
+from fairtrial.runner.report.imported.results import Imported
 from fairtrial.runner.report.tables import LABEL_COLUMNS, Columns, read_table
 from fairtrial.runner.store.designs import Design, TaskLabels
 from fairtrial.runner.store.folder import MANIFEST, RunFolder
-from fairtrial.runner.store.rows import Row
+from fairtrial.runner.store.rows import Row, SessionKey
 from fairtrial.runner.store.stops import Stop
 from fairtrial.suites.task import CaseGroup
 
-_HARNESS_FAULT = "the harness's fault"
+MAX_FOLDER_DEPTH = 3
 
 
 @dataclass(frozen=True)
@@ -36,30 +42,75 @@ class Source:
     labels: dict[str, TaskLabels] = field(default_factory=dict)
     ignored_columns: tuple[str, ...] = ()
     run: RunFolder | None = None
+    imported: Imported | None = None
+    # What sets its variants apart from those of the same name in another source.
+    label: str = ""
 
 
-class OfficialReport(BaseModel):
-    total_instances: PositiveInt | None = None
-    resolved_ids: list[str]
-    unresolved_ids: list[str]
-    empty_patch_ids: list[str] = []
-    error_ids: list[str] = []
-    incomplete_ids: list[str] = []
-    infra_failure_ids: list[str] = []
-    failure_reasons: dict[str, str] = {}
+def read_sources(paths: Iterable[Path]) -> list[Source]:
+    try:
+        found: dict[Path, tuple[Path, Path]] = {}
+        for given in paths:
+            held = _found_at(given)
+            # A job keeps the name of a folder that holds it alone, which says more than its date.
+            is_wrapper = len(held) == 1 and given.is_dir()
+            found |= {path.resolve(): (path, given if is_wrapper else path) for path in held}
+        return [replace(_read_source(path), label=_label(named)) for path, named in found.values()]
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
 
 
-def read_source(path: Path) -> Source:
+def _label(path: Path) -> str:
+    if path.name in (MANIFEST, openhands.OUTPUT):
+        path = path.absolute().parent
+    return path.resolve().name if path.is_dir() else path.stem
+
+
+def _found_at(path: Path) -> list[Path]:
+    """A path that holds no other tool's results is left for its reader to explain."""
+    if (
+        path.name in (harbor.RESULT, harbor.CONFIG)
+        and path.is_file()
+        and harbor.is_job(path.parent)
+    ):
+        return [path.parent]
+    is_searched = path.is_dir() and not (path / MANIFEST).exists()
+    return (_search(path, MAX_FOLDER_DEPTH) if is_searched else []) or [path]
+
+
+def _search(folder: Path, depth: int) -> list[Path]:
+    if (folder / MANIFEST).exists():
+        return []
+    if harbor.is_job(folder):
+        return [folder]
+    if (folder / openhands.OUTPUT).is_file():
+        return [folder / openhands.OUTPUT]
+    children = sorted(child for child in folder.iterdir() if not child.name.startswith("."))
+    found = inspect_logs.without_retried(filter(inspect_files.is_log, children))
+    for child in filter(Path.is_dir, children) if depth else ():
+        found += _search(child, depth - 1)
+    return found
+
+
+def _read_source(path: Path) -> Source:
+    if path.is_dir() and not (path / MANIFEST).exists() and harbor.is_job(path):
+        return _imported_source(path, harbor.read_job(path))
     if path.is_dir() or path.name == MANIFEST:
         return _run_source(RunFolder(path if path.is_dir() else path.parent))
+    if inspect_files.is_log(path):
+        return _imported_source(path, inspect_logs.read_log(path))
     records = read_records(path, ("variant", "task"))
     first = next(records, None)
     if first is None:
         raise InputError(f"{path}: holds no results")
-    if {"resolved_ids", "unresolved_ids"} & {*map(fold, first.fields)}:
+    if openhands.is_output(first):
+        return _imported_source(path, openhands.read_output(path, chain([first], records)))
+    is_official = {"resolved_ids", "unresolved_ids"} & {*map(fold, first.fields)}
+    if is_official or openhands.is_index(first):
         if second := next(records, None):
             raise InputError(f"{second.where}: a second report; give each a file of its own")
-        return _official_source(path, first)
+        read = official.read_report if is_official else openhands.read_index
+        return _imported_source(path, read(path, first))
     columns, ignored = read_table(chain([first], records))
     return Source(
         path,
@@ -96,28 +147,17 @@ def _run_source(run: RunFolder) -> Source:
     )
 
 
-def _official_source(path: Path, record: Record) -> Source:
-    report = record.parse(OfficialReport)
-    if both := set(report.resolved_ids) & set(report.unresolved_ids):
-        raise InputError(f"{record.where}: {min(both)} is both resolved and unresolved")
-    # `error_ids` mix broken images with patches that do not apply, so they count against the
-    # variant wherever a verdict depends on them. A task in two lists takes the later one's.
-    excluded = {"outcome": "excluded", "stage": "harness"}
-    kinds: list[tuple[list[str], dict[str, Any]]] = [
-        (report.incomplete_ids, excluded | {"scope": "session", "reason": "it has no prediction"}),
-        (report.unresolved_ids, {"outcome": "fail"}),
-        (report.error_ids, excluded | {"scope": "patch", "reason": "the harness gave no verdict"}),
-        (report.infra_failure_ids, excluded | {"scope": "session", "reason": _HARNESS_FAULT}),
-        (report.empty_patch_ids, {"outcome": "fail", "reason": "empty patch"}),
-        (report.resolved_ids, {"outcome": "pass"}),
-    ]
-    name, rows = path.stem, {}
-    for tasks, fields in kinds:
-        for task in tasks:
-            reason = report.failure_reasons.get(task, fields.get("reason"))
-            rows[task] = Row(task=task, variant=name, trial=1, **fields | {"reason": reason})
-    size = max(len(rows), report.total_instances or 0)
-    return Source(path, _columns(rows.values()), {name: len(rows)}, benchmark_sizes={name: size})
+def _imported_source(path: Path, imported: Imported) -> Source:
+    used = {*SessionKey._fields, "outcome"}.union(*imported.rows)
+    columns = {name: [row.get(name) for row in imported.rows] for name in used}
+    planned = Counter(dict.fromkeys(imported.definitions, 0))
+    planned.update(columns["variant"])
+    planned.update(imported.unplaced)
+    sizes = dict.fromkeys(planned, size) if (size := imported.benchmark_size) else {}
+    # The columns take the place of the rows.
+    return Source(
+        path, columns, planned, benchmark_sizes=sizes, imported=replace(imported, rows=[])
+    )
 
 
 def _columns(rows: Iterable[Row]) -> Columns:

@@ -13,6 +13,9 @@ Each event is a JSON object with a `kind` and `at`, its seconds into the session
     network host, url, refused            a host that it tried; url and refused may be missing
     world   start, end                    what the key's `observe` command printed
     end     stop, text, notes, usage      why the agent ended, its closing message, and each call
+
+A trace from another tool may also have `system` and `unreadable` events, each with a text, and a
+`usage` on each reply.
 """
 
 import time
