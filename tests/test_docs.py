@@ -296,6 +296,11 @@ def cluster(reader):
     assert parse(["run", *map(str, values["run"]["arguments"])]).jobs == 200
 
 
+def readme(reader):
+    write_two_jobs()
+    assert "is better than" in reader.follow()
+
+
 WALKS = {
     f"docs/{walk.__name__.replace('_', '-')}.md": walk
     for walk in (
@@ -317,6 +322,7 @@ WALKS = {
         cluster,
     )
 }
+WALKS["README.md"] = readme
 
 
 @pytest.mark.isolated
