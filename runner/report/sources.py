@@ -149,7 +149,7 @@ def _run_source(run: RunFolder) -> Source:
 
 def _imported_source(path: Path, imported: Imported) -> Source:
     used = {*SessionKey._fields, "outcome"}.union(*imported.rows)
-    columns = {name: [row.get(name) for row in imported.rows] for name in used}
+    columns: Columns = {name: [row.get(name) for row in imported.rows] for name in used}
     planned = Counter(dict.fromkeys(imported.definitions, 0))
     planned.update(columns["variant"])
     planned.update(imported.unplaced)

@@ -97,7 +97,7 @@ def read_log(path: Path) -> Imported:
 
 def _values(sample: InspectSample) -> dict[str, Any]:
     """Each scorer's value. One with several parts gives a `SCORER.PART` for each."""
-    values = {}
+    values: dict[str, Any] = {}
     for scorer, score in (sample.scores or {}).items():
         if isinstance(score.value, dict):
             values |= {f"{scorer}.{part}": value for part, value in score.value.items()}
