@@ -11,7 +11,7 @@ from fairtrial.images.environment import Image
 from fairtrial.images.layers import LayerStore, layer_key
 
 # These layers are under many instances, so removing one frees nothing while any is left.
-_SHARED = ("base", "toolchain", "python", "packages", "runtime", "tools")
+_SHARED = ("base", "toolchain", "python", "packages", "runtime")
 _current_task: ContextVar[str | None] = ContextVar("task", default=None)
 
 
