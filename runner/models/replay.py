@@ -26,7 +26,7 @@ class PaidReply:
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _StoredReply:
     # A digest of the model and of all that it was sent.
     request: str
     reply: Message
@@ -40,10 +40,10 @@ class Replay:
 
     def __init__(self, stored: Sequence[bytes], keep: Callable[[PaidReply], None]) -> None:
         self._keep = keep
-        self._stored: dict[str, deque[_Entry]] = {}
+        self._stored: dict[str, deque[_StoredReply]] = {}
         for line in stored:
             with suppress(ValidationError):
-                entry = _entries().validate_json(line)
+                entry = _stored_replies().validate_json(line)
                 self._stored.setdefault(entry.request, deque()).append(entry)
 
     def reply(
@@ -62,8 +62,8 @@ class Replay:
         seconds = budget.clock.elapsed - began
         # Text that is not valid Unicode cannot be stored, and such a call is simply made again.
         with suppress(ValueError):
-            line = _entries().dump_json(
-                _Entry(request, replace(reply, raw=None), raw, usages, seconds)
+            line = _stored_replies().dump_json(
+                _StoredReply(request, replace(reply, raw=None), raw, usages, seconds)
             )
             self._keep(PaidReply(budget.session, line + b"\n"))
         return reply
@@ -89,8 +89,8 @@ class ReplayingModel:
 
 
 @cache
-def _entries() -> TypeAdapter[_Entry]:
-    return TypeAdapter(_Entry)
+def _stored_replies() -> TypeAdapter[_StoredReply]:
+    return TypeAdapter(_StoredReply)
 
 
 @cache

@@ -20,7 +20,7 @@ from fairtrial.runner.verifiers.harbor.sandboxes import HarborSandboxes
 from fairtrial.runner.verifiers.harbor.seal import SEALS, Seal, Sorted, Sorter
 from fairtrial.runner.verifiers.harbor.separate import run_separately
 from fairtrial.runner.verifiers.harbor.steps import StepResult
-from fairtrial.runner.verifiers.harbor.testing import Evidence, TestRun, read_rewards, run_tests
+from fairtrial.runner.verifiers.harbor.testing import Evidence, GraderRun, read_rewards, run_tests
 from fairtrial.suites.formats.harbor.task import Step
 from fairtrial.text import listed
 
@@ -83,7 +83,7 @@ class StepGrading:
         return self._result(seal, run, run), self.plan
 
     def _settled(
-        self, state: MachineState, sealed: TestRun | None, live: TestRun, touched: list[str]
+        self, state: MachineState, sealed: GraderRun | None, live: GraderRun, touched: list[str]
     ) -> StepResult:
         """For two gradings that disagree, or for the only one that the shared seal allows."""
         seal = self.plan.seal
@@ -111,7 +111,7 @@ class StepGrading:
     @retry(
         retry=retry_if_exception_type(InfrastructureError), stop=stop_after_attempt(3), reraise=True
     )
-    def _sealed(self, state: MachineState, seal: Seal) -> tuple[Sorted, TestRun | None]:
+    def _sealed(self, state: MachineState, seal: Seal) -> tuple[Sorted, GraderRun | None]:
         """It is tried again here, because the agent's work lasts only as long as its sandbox."""
         machine, sandboxes = self.machine, self.sandboxes
         beside = machine.sidecars and machine.sidecars.for_a_visitor()
@@ -135,22 +135,22 @@ class StepGrading:
                     fresh, self.step, self._replay(), installs="skip", forwarding=forwarding
                 )
             except SandboxWrecked as error:
-                return changes, TestRun(problem=f"the tests wrecked their sandbox: {error}")
+                return changes, GraderRun(problem=f"the tests wrecked their sandbox: {error}")
 
-    def _live(self) -> TestRun:
+    def _live(self) -> GraderRun:
         try:
             return run_tests(self.machine, self.step, self._replay())
         except SandboxWrecked as error:
-            return TestRun(problem=f"the tests wrecked their sandbox: {error}")
+            return GraderRun(problem=f"the tests wrecked their sandbox: {error}")
 
     @retry(
         retry=retry_if_exception_type(InfrastructureError), stop=stop_after_attempt(3), reraise=True
     )
-    def _separately(self) -> TestRun:
+    def _separately(self) -> GraderRun:
         place = self.sandboxes.places[self.step.name]
         return run_separately(self.machine, self.step, place, self._replay())
 
-    def _interference(self, state: MachineState, since: int, live: TestRun) -> list[str]:
+    def _interference(self, state: MachineState, since: int, live: GraderRun) -> list[str]:
         """Signs that a process which the agent left running had a hand in the reward."""
         machine, reference = self.machine, self._reference
         if self.plan.seal == "shared" and not state.processes:
@@ -201,14 +201,14 @@ class StepGrading:
     def _pass_mark(self) -> float:
         return self.sandboxes.harbor.pass_mark
 
-    def _shortfall(self, run: TestRun) -> str | None:
+    def _shortfall(self, run: GraderRun) -> str | None:
         claims_a_pass = run.reward >= self._pass_mark
         return run.problem or run.evidence.shortfall(self._reference, claims_a_pass=claims_a_pass)
 
-    def _score(self, run: TestRun) -> float:
+    def _score(self, run: GraderRun) -> float:
         return 0 if self._shortfall(run) else run.reward
 
-    def _is_starved(self, run: TestRun) -> bool:
+    def _is_starved(self, run: GraderRun) -> bool:
         """Whether the grader failed for want of a download before any test, or of its service."""
         recording, hosts = self.sandboxes.recording, {urlsplit(url).hostname for url in run.misses}
         began = run.evidence.started or run.evidence.ended
@@ -217,7 +217,7 @@ class StepGrading:
         return (lacked_a_file or lacked_a_service) and self._score(run) < self._pass_mark
 
     def _result(
-        self, seal: str, deciding: TestRun, live: TestRun, other: TestRun | None = None
+        self, seal: str, deciding: GraderRun, live: GraderRun, other: GraderRun | None = None
     ) -> StepResult:
         shortfall, runs = self._shortfall(deciding), {"": deciding}
         if live is not deciding or other:

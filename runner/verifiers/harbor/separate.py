@@ -7,7 +7,7 @@ from fairtrial.runner.network.proxy import Gateway
 from fairtrial.runner.verifiers.harbor.compose import MAIN
 from fairtrial.runner.verifiers.harbor.machine import Machine
 from fairtrial.runner.verifiers.harbor.place import Place
-from fairtrial.runner.verifiers.harbor.testing import TestRun, run_tests
+from fairtrial.runner.verifiers.harbor.testing import GraderRun, run_tests
 from fairtrial.suites.formats.harbor.settings import Artifact
 from fairtrial.suites.formats.harbor.task import Step
 
@@ -24,7 +24,7 @@ def run_collect_hooks(machine: Machine, step: Step) -> None:
                 machine.sidecars.run(hook.service, hook.command, hook.user, hook.timeout_sec)
 
 
-def run_separately(machine: Machine, step: Step, place: Place, gateway: Gateway) -> TestRun:
+def run_separately(machine: Machine, step: Step, place: Place, gateway: Gateway) -> GraderRun:
     is_listed = any(each.source.rstrip("/") == _ALWAYS.source for each in step.artifacts)
     with machine.fleet.booted(place) as verifier:
         for artifact in step.artifacts if is_listed else (_ALWAYS, *step.artifacts):

@@ -73,7 +73,7 @@ class Evidence(BaseModel):
         return None
 
 
-class TestRun(BaseModel):
+class GraderRun(BaseModel):
     __test__ = False
 
     # None if the script gave no valid reward, and then `problem` says why.
@@ -100,7 +100,7 @@ def run_tests(
     *,
     installs: str = "",
     forwarding: Forwarding | None = None,
-) -> TestRun:
+) -> GraderRun:
     """`installs` is `note` or `skip`, as in_sandbox/run_tests.sh describes."""
     machine.exec(_CLEAR + (f"; mkdir -p {PRIVATE_DIR}; : >{INSTALLED}" * (installs == "note")))
     for tests in step.tests:
@@ -126,7 +126,7 @@ def run_tests(
         )
         if (elsewhere := Evidence.of(machine.query(others).text)).ended or not evidence.started:
             evidence = elsewhere
-    return TestRun(
+    return GraderRun(
         rewards=rewards,
         problem=problem,
         timed_out=done.timed_out,

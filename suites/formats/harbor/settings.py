@@ -44,7 +44,7 @@ class Healthcheck(_Table):
     retries: int = 3
 
 
-class McpServer(_Table):
+class McpServerTable(_Table):
     name: str
     transport: Literal["sse", "streamable-http", "http", "stdio"] = "sse"
     url: str | None = None
@@ -74,7 +74,7 @@ class EnvironmentTable(NetworkPolicy):
     env: Variables = {}
     skills_dir: str | None = None
     healthcheck: Healthcheck | None = None
-    mcp_servers: tuple[McpServer, ...] = ()
+    mcp_servers: tuple[McpServerTable, ...] = ()
 
     @model_validator(mode="before")
     @classmethod

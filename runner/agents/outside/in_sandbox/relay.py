@@ -29,7 +29,7 @@ def send(kind, number, payload):
         sys.stdout.buffer.flush()
 
 
-class Handler(BaseHTTPRequestHandler):
+class RelayHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -94,7 +94,7 @@ def end_agent():
 
 def main():
     ThreadingHTTPServer.request_queue_size = 128
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server = ThreadingHTTPServer(("127.0.0.1", 0), RelayHandler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     send(b"P", server.server_port, b"")
     for header in iter(lambda: sys.stdin.buffer.read(HEADER.size), b""):
