@@ -41,7 +41,7 @@ SLOW_CHECK = (
     "if grep -q '#' calc.py && [ $(($(date +%s) % 23)) = 0 ]; then sleep 60; fi; "
     "grep -q 'a + b' calc.py"
 )
-# A call is billed whether or not its reply arrives. Only completions have a price.
+# Only completions have a price, so a silence costs nothing.
 PRICES = '[prices."openai/m"]\ninput = 0\noutput = 1000\n'
 CALL_COST = 0.01
 
@@ -54,7 +54,8 @@ class Provider:
         self.counts, self.down_until = Counter(), 0.0
         self.answering = threading.Event()
         self.answering.set()
-        self.last_request = time.monotonic()
+        self.last_request = self.last_silence = time.monotonic()
+        self.silences = True
 
     def __call__(self, request):
         with self.lock:
@@ -64,9 +65,11 @@ class Provider:
             elif draw < 0.02 or self.last_request < self.down_until:
                 event = 503
             else:
-                event = 429 if draw < 0.05 else "silence" if draw < 0.054 else "billed"
+                silent = draw < 0.054 and self.silences
+                event = 429 if draw < 0.05 else "silence" if silent else "billed"
             self.counts[event] += 1
         if event == "silence":
+            self.last_silence = time.monotonic()
             return Status(None)
         if event != "billed":
             return Status(event, headers={})
@@ -74,7 +77,12 @@ class Provider:
         return SCRIPT[min(request.replies_so_far, len(SCRIPT) - 1)]
 
     def fall_silent(self):
-        """Returns once every call that the driver has written down has arrived here."""
+        """Returns once every call that the driver has written down has arrived here.
+
+        A driver that is killed takes its calls in flight to be billed, so none may be a silence.
+        """
+        self.silences = False
+        time.sleep(max(0, self.last_silence + TIMEOUT + 1 - time.monotonic()))
         self.answering.clear()
         began = time.monotonic()
         while time.monotonic() - max(self.last_request, began) < 2:
@@ -133,6 +141,7 @@ def trouble(kind, driver, provider):
             provider.fall_silent()
         driver.send_signal(signal.SIGKILL if kind == "kill" else signal.SIGTERM)
         driver.wait()
+        provider.silences = True
         provider.answering.set()
         return None
     return driver
