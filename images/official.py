@@ -10,9 +10,9 @@ def is_published(task: Task) -> bool:
 
 def official_names(task: Task) -> list[str]:
     """The name in the registry, then the one that the official harness gives a local build."""
-    if task.published_image:
-        return [task.published_image]
     name = f"sweb.eval.x86_64.{task.id.lower()}:latest"
+    if task.published_image:
+        return [task.published_image, name]
     if (task.repo or "").lower() in SWE_GYM:
         return [f"xingyaoww/{name.replace('__', '_s_')}", name]
     return [f"swebench/{name.replace('__', '_1776_')}", name]
