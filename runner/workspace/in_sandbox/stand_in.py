@@ -3,22 +3,18 @@
 Any name can be imported from it, so that a tool which bundles it still starts.
 """
 
+import json
 import sys
 import types
 from importlib.machinery import ModuleSpec
 
 
-class _AnyClass(type):
-    def __getattr__(cls, name):
-        return _anything(name)
-
-
-class _Inert(Warning, metaclass=_AnyClass):
+class _Inert(Warning):
     def __init__(self, *arguments, **options):
         pass
 
     def __getattr__(self, name):
-        return _anything(name)()
+        return _anything(name)
 
     def __call__(self, *arguments, **options):
         return self
@@ -41,11 +37,13 @@ class _Inert(Warning, metaclass=_AnyClass):
 def _anything(name):
     if name.startswith("__"):
         raise AttributeError(name)
-    return _AnyClass(name, (_Inert,), {})
+    return type(name, (_Inert,), {}) if name[0].isupper() else _Inert()
 
 
 class _Module(types.ModuleType):
     __version__ = "0"
+    # conda takes this from `requests.compat`.
+    json = json
 
     def __getattr__(self, name):
         return _anything(name)

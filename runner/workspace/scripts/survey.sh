@@ -55,7 +55,7 @@ is_release() {
   name=${name,,}
   for wanted in "$project" "${names[@]}"; do
     wanted=${wanted,,}
-    [[ ${name//_/-} != ?(python-|python3-)"${wanted//_/-}"@(-[0-9]|@v[0-9])* ]] || return 0
+    [[ ${name//_/-} != ?(python-|python3-)"${wanted//_/-}"@(-|@v)+([0-9]).* ]] || return 0
   done
   [ "${1: -${#project}-14}" = "/node_modules/$project" ]
 }
@@ -63,13 +63,14 @@ is_release() {
 sought=(-name .git -o -name '*.git' -o -iname "$project" -o -iname "*${project//[-_]/?}[-_@]*")
 for name in "${names[@]}"; do sought+=(-o -name "$name" -o -iname "$name-[0-9]*"); done
 zips=(-name '*.whl' -o -name '*.zip' -o -name '*.egg' -o -name '*.pyz' -o -path '*/.cache/pip/*')
-packed=(-path '*/pkgs/pip-*.conda' -o -path '*/pkgs/pip-*.tar.bz2')
+packed=(-path '*/pkgs/*.conda' -o -path '*/pkgs/*.tar.bz2')
 vendored= zipped=() cached=()
 while IFS= read -r path; do
   case $path in
     "$PWD" | "$PWD/.git") continue ;;
-    "$PWD"/*) git check-ignore -q "$path" 2>/dev/null || continue ;;
-    */pkgs/pip-*.conda | */pkgs/pip-*.tar.bz2) cached+=("$path") ;;
+    "$PWD"/?(*/)@(site-packages|node_modules)/*) git check-ignore -q "$path" || continue ;;
+    "$PWD"/*) continue ;;
+    */pkgs/?(*/)@(pip|python)-[0-9]*.@(conda|tar.bz2)) cached+=("$path") ;;
   esac
   [[ $PWD != "$path"/* ]] || continue
   for package in "${packages[@]}"; do
@@ -100,5 +101,6 @@ for package in "${packages[@]}"; do
     grep -laE -e "(vendor/|[^/[:alnum:]_])${package##*/}/__init__\.py" -- "${zipped[@]}" |
     while IFS= read -r path; do report zipped "$package" "$path"; done
 done
+# What pip bundles is also inside conda's packages of pip and of Python.
 [ -z "$vendored" ] || for path in "${cached[@]}"; do report other - "$path"; done
 true

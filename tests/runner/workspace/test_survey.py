@@ -33,7 +33,7 @@ later /opt/miniconda3/pkgs/requests-2.0-py_0/site-packages/requests
 later /opt/venv/lib/python3.9/site-packages/requests
 later /opt/node/node_modules/requests
 tar -czf /opt/miniconda3/pkgs/requests-2.0-py_0.tar.bz2 -C /opt/venv .
-mkdir -p /root/.cargo/requests-{{0.9.0,2.1.0}} /opt/same
+mkdir -p /root/.cargo/requests-{{0.9.0,2.1.0,3d74d7}} /opt/same
 echo THE_FIX >/root/.cargo/requests-2.1.0/a
 cp -r requests /opt/same
 mkdir -p /opt/plugin/requests && touch /opt/plugin/__init__.py && cp requests/* /opt/plugin/requests
@@ -86,7 +86,7 @@ def test_no_search_of_the_disk_finds_the_fix_and_the_seal_check_agrees(opened):
 
 
 def test_what_holds_no_later_release_is_left(opened):
-    kept = "/opt/same/requests/api.py /opt/plugin/requests/api.py /root/.cargo/requests-0.9.0"
+    kept = "/opt/same/requests/api.py /opt/plugin/requests/api.py /root/.cargo/requests-{0,3}*"
     assert opened[0].exec(f"ls {kept} && [ ! -L /opt/same/requests ]").status == 0
 
 
