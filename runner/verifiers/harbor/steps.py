@@ -14,7 +14,7 @@ from fairtrial.runner.verifiers.harbor.machine import Machine
 from fairtrial.runner.verifiers.harbor.place import filled_in
 from fairtrial.runner.verifiers.harbor.separate import run_collect_hooks
 from fairtrial.runner.verifiers.harbor.testing import overall
-from fairtrial.suites.formats.harbor.settings import McpServer
+from fairtrial.suites.formats.harbor.settings import McpServerTable
 from fairtrial.suites.formats.harbor.task import RUN_SOLUTION, HarborTask, Step, network_of
 from fairtrial.suites.task import Task, TaskLimits
 from fairtrial.text import last_line
@@ -114,7 +114,7 @@ def as_asked(task: Task, machine: Machine, step: Step) -> Task:
     return task.model_copy(update=given)
 
 
-def mcp_entry(server: McpServer, allowed: Permissions) -> dict[str, object]:
+def mcp_entry(server: McpServerTable, allowed: Permissions) -> dict[str, object]:
     if server.transport == "stdio":
         return {"type": "stdio", "command": server.command, "args": list(server.args)}
     variable = allowed.variable
