@@ -65,11 +65,18 @@ class Mirrors:
                 url = url.replace(placeholder, value)
         return url if ":" in url else str(Path(url).expanduser().absolute())
 
+    def at_hand(self, repo: str, commit: str) -> Path | None:
+        """The mirror's git folder, if it has the commit already. Nothing is fetched."""
+        mirror = self._mirror_of(repo)
+        return mirror if mirror.exists() and _has(mirror, commit) else None
+
+    def _mirror_of(self, repo: str) -> Path:
+        name = re.sub(r"[^\w.-]", "_", without_credentials(repo))[-60:]
+        return self._folder / f"{name}-{digest(without_credentials(self.url(repo)))[:10]}.git"
+
     def holding(self, repo: str, commit: str) -> Path:
         """The mirror's git folder, brought up to date if it lacks the commit."""
-        url = self.url(repo)
-        name = re.sub(r"[^\w.-]", "_", without_credentials(repo))[-60:]
-        mirror = self._folder / f"{name}-{digest(without_credentials(url))[:10]}.git"
+        url, mirror = self.url(repo), self._mirror_of(repo)
         with FileLock(mirror.with_suffix(".lock")):
             if mirror.exists() and _has(mirror, commit):
                 return mirror

@@ -14,7 +14,9 @@ from fairtrial.errors import InputError, TaskError
 from fairtrial.files import write_atomically
 from fairtrial.hashing import digest
 from fairtrial.readers import json_records
+from fairtrial.runner.authoring.fair_statements import require_substance, with_interface
 from fairtrial.runner.authoring.history import Dropped, candidates, open_repository, repository_name
+from fairtrial.runner.authoring.other_tests import with_other_tests
 from fairtrial.runner.authoring.saved_recipe import with_recipe
 from fairtrial.runner.authoring.storage import append_line
 from fairtrial.runner.authoring.test_lists import with_test_lists
@@ -24,6 +26,8 @@ from fairtrial.runner.commands.request import Request
 from fairtrial.runner.verifiers.judges import INSTRUCTION_CHARACTERS
 from fairtrial.runner.worker.prepare import Preparer
 from fairtrial.suites.audit.statement import statement_leak
+from fairtrial.suites.audit.unfair import search_in
+from fairtrial.suites.mirrors import git_in
 from fairtrial.suites.task import Problem, Reference
 from fairtrial.threads import in_order, usable_cpus
 
@@ -138,11 +142,12 @@ def _tried(
     request.watcher.say(f"trying {problem.task.id}: {problem.task.statement.splitlines()[0][:70]}")
     try:
         if not writer:
-            _require_no_leak(problem)
+            _check_statement(problem)
         problem = with_test_lists(problem, preparer.replay)
         if writer:
             problem = _with_symptom(problem, writer)
-            _require_no_leak(problem)
+            _check_statement(problem)
+        problem = _fair_and_strong(problem, preparer)
     except TaskError as error:
         log = None
         if error.log:
@@ -152,9 +157,18 @@ def _tried(
     return Mined(problem)
 
 
-def _require_no_leak(problem: Problem) -> None:
+def _check_statement(problem: Problem) -> None:
     if leak := statement_leak(problem):
         raise TaskError("leaking", leak)
+    require_substance(problem)
+
+
+def _fair_and_strong(problem: Problem, preparer: Preparer) -> Problem:
+    base = str(problem.task.base_commit)
+    mirror = preparer.mirrors.holding(str(problem.task.repo), base)
+    problem = with_interface(problem, search_in(mirror, base))
+    tree = git_in(mirror).ls_tree("-r", "-z", "--name-only", base).split("\0")[:-1]
+    return with_other_tests(problem, tree, preparer.replay)
 
 
 def _commit_text(problem: Problem) -> str:

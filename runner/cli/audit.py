@@ -22,18 +22,16 @@ def command(
         ),
     ] = None,
 ) -> None:
-    """Look for tasks that give their answer away. Calls no model and needs no container.
+    """Look for tasks that give their answer away, or are unfair. Needs no model or container.
 
-    Exits 1 if it finds a leak, and otherwise 3 if something could not be checked.
+    Exits 1 if it finds one, and otherwise 3 if something could not be checked.
 
     Example: fairtrial audit --suite tasks.jsonl --cutoff 2025-01-31
     """
     day, status = cutoff.date() if cutoff else None, 0
     for finding in fairtrial.audit(text_only=text_only, cutoff=day, watcher=watcher(), **options):
         problem = " ".join(finding.problem.split())
-        if finding.is_leak:
-            say(f"leak {finding.task}: {problem}")
-        else:
-            warn(f"unchecked {finding.task}: {problem}")
-        status = 1 if finding.is_leak else status or 3
+        checked = finding.kind != "unchecked"
+        (say if checked else warn)(f"{finding.kind} {finding.task}: {problem}")
+        status = 1 if checked else status or 3
     raise typer.Exit(status)

@@ -1,4 +1,4 @@
-"""Looks for tasks that give their answer away."""
+"""Looks for tasks that give their answer away, or that no agent could fairly solve."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -16,16 +16,15 @@ def audit(
     cutoff: date | None = None,
     **options: Any,
 ) -> Iterator[findings.AuditFinding]:
-    """Yields each leak, and each thing that could not be checked. Calls no model."""
+    """Yields each leak, unfair demand and thing that could not be checked. Calls no model."""
     request = Request.of(config, **options)
     cache, repo_url = request.options.sandbox.cache, request.options.environment.repo_url
     mirrors, found = None if text_only else Mirrors(cache, repo_url), []
     for finding in findings.audit(request.problems, mirrors, cutoff):
         found.append(finding)
         yield finding
-    flagged, unchecked = (
-        len({each.task for each in found if each.is_leak == leak}) for leak in (True, False)
-    )
+    flagged = len({each.task for each in found if each.kind != "unchecked"})
+    unchecked = len({each.task for each in found if each.kind == "unchecked"})
     request.watcher.show(
         f"{len(request.problems)} audited, {flagged} flagged, {unchecked} not fully checked"
     )

@@ -40,13 +40,10 @@ def analyse(results: Results, options: DecisionOptions, by: str | None, ranked: 
     scores = [sample.scores() for sample in everyone.values()]
     k = min(MAX_K, max(int(own.counts.max(initial=1)) for own in scores))
 
-    leaks = {
-        task: list(record.leaks)
-        for run, _ in results.runs
-        for task, record in sorted(run.tasks.items())
-        if record.leaks
-    }
-    flagged = {*leaks, *compress(results.column("task"), results.column("flags"))}
+    records = [each for run, _ in results.runs for each in sorted(run.tasks.items())]
+    leaks = {task: list(record.leaks) for task, record in records if record.leaks}
+    unfair = {task: list(record.unfair) for task, record in records if record.unfair}
+    flagged = {*leaks, *unfair, *compress(results.column("task"), results.column("flags"))}
     on_flagged = arrays.on_tasks(flagged)
     variants = [summarise(sample, method, k, on_flagged) for sample in samples.values()]
     comparisons, pairs = compare_with_baseline(samples, baseline, method, options.margin)
@@ -74,6 +71,7 @@ def analyse(results: Results, options: DecisionOptions, by: str | None, ranked: 
         detectable_effect_measured=size and detectable_effect(*size, measure_noise(scores, pairs)),
         flagged_tasks=sorted(flagged),
         leaks=leaks,
+        unfair=unfair,
         apart=_apart_cases(results) if apart else [],
         ranking=rank(samples, variants, method) if ranked else [],
         by=by,

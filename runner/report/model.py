@@ -165,6 +165,7 @@ class Report:
     detectable_effect_measured: float | None
     flagged_tasks: list[str]
     leaks: dict[str, list[str]]
+    unfair: dict[str, list[str]]
     apart: list[ApartCases]
     ranking: list[Rank]
     by: str | None

@@ -71,6 +71,8 @@ class TaskRecord(Frozen):
     set_aside: tuple[str, ...] = ()
     loose_matches: tuple[str, ...] = ()
     leaks: tuple[str, ...] = ()
+    # What the tests demand and an agent is not given.
+    unfair: tuple[str, ...] = ()
     # True if no row rests on the task's earlier images.
     replaces: bool = False
 

@@ -45,6 +45,7 @@ class Preparer:
         self.backend = setup.backend(setup.backend_setup)
         self._opener = SandboxOpener(self.backend, setup.allowed)
         images, mirrors = self.backend.images, Mirrors(options.cache, setup.repo_url)
+        self.mirrors = mirrors
         self.eviction = Eviction(images, options.max_disk)
         self.builder = Builder(
             images,

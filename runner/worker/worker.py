@@ -24,6 +24,7 @@ from fairtrial.runner.verifiers.protocol import Screening
 from fairtrial.runner.worker.jobs import Assignment, Job, JobResult, PrepareJob, PrepareResult
 from fairtrial.runner.worker.prepare import Preparer, may_drift
 from fairtrial.suites.audit.statement import statement_leak
+from fairtrial.suites.audit.unfair import demands_at_hand
 from fairtrial.threads import Once, in_background
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -70,6 +71,7 @@ class Worker:
             set_aside=screening.set_aside,
             loose_matches=screening.loose_matches,
             leaks=tuple(filter(None, [statement_leak(task.problem)])),
+            unfair=tuple(map(str, demands_at_hand(task.problem, self.preparer.mirrors))),
         )
         warnings = screening.warnings
         machine = self.preparer.backend.describe().get("architecture", platform.machine())

@@ -13,6 +13,7 @@ from fairtrial.hashing import digest
 from fairtrial.suites.audit.hunks import reference_hunks
 from fairtrial.suites.audit.statement import statement_leak
 from fairtrial.suites.audit.tree import files_leak, tree_leak
+from fairtrial.suites.audit.unfair import TreeSearch, demands, search_in
 from fairtrial.suites.mirrors import Mirrors, MissingCommit, Unreachable
 from fairtrial.suites.task import Problem
 
@@ -26,6 +27,12 @@ class AuditFinding:
     problem: str
     # False where a check could not be made, which is no evidence against the task.
     is_leak: bool = True
+    # The tests demand something that an agent cannot know. Such a finding is not a leak.
+    is_unfair: bool = False
+
+    @property
+    def kind(self) -> str:
+        return "unfair" if self.is_unfair else "leak" if self.is_leak else "unchecked"
 
 
 def audit(
@@ -37,12 +44,19 @@ def audit(
         task = problem.task
         leaks = statement_leak(problem), files_leak(problem), _duplicate(problem, first_with)
         yield from (AuditFinding(task.id, leak) for leak in (*leaks, *problem.leaks) if leak)
+        if not (mirrors and task.repo and task.base_commit):
+            yield from _unfair(problem)
         if cutoff and task.created_at is None:
             yield AuditFinding(task.id, "no created_at to compare with the cutoff", is_leak=False)
         elif cutoff and task.created_at and (created := task.created_at.date()) < cutoff:
             yield AuditFinding(task.id, f"created on {created}, before the cutoff of {cutoff}")
     if mirrors:
         yield from _repository_findings(problems, mirrors)
+
+
+def _unfair(problem: Problem, search: TreeSearch | None = None) -> Iterator[AuditFinding]:
+    for demand in demands(problem, search):
+        yield AuditFinding(problem.task.id, str(demand), is_leak=False, is_unfair=True)
 
 
 def _duplicate(problem: Problem, first_with: dict[tuple[str, str], str]) -> str | None:
@@ -87,10 +101,12 @@ def _repository_findings(problems: Sequence[Problem], mirrors: Mirrors) -> Itera
                 yield AuditFinding(task.id, f"{repo} lacks base_commit {task.base_commit}")
             except (Unreachable, Outage) as error:
                 yield AuditFinding(task.id, str(error), is_leak=False)
+                yield from _unfair(problem)
             else:
                 tree = repository(path).commit(task.base_commit).tree
                 if leak := tree_leak(problem, partial(_read, tree)):
                     yield AuditFinding(task.id, leak)
+                yield from _unfair(problem, search_in(path, task.base_commit))
 
 
 def _read(tree: "Tree", path: str) -> str | None:

@@ -16,9 +16,12 @@ RUN = 4
 # A statement leaks if it quotes this share of the fix's new tokens, or this many of a long fix's.
 LEAKING_SHARE = 0.2
 LEAKING_TOKENS = 12
+# Mining lists under this heading what the tests demand. An agent needs that, so it is no leak.
+INTERFACE_HEADING = "The change is expected to use:"
 
 Run = tuple[str, ...]
 
+_INTERFACE = re.compile(rf"{INTERFACE_HEADING}(?:\n- the (?:name|message|warning) `.*`)+")
 _TOKEN = re.compile(r"\w+|[-+*/%<>=!&|^~@]+")
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//)(?:\s.*|$)|^\s*(?:/\*|\*/|>>> |\.\.\. ).*")
 _DOCSTRING = re.compile("\"\"\"|'''")
@@ -29,7 +32,8 @@ _DIFF_MARK = re.compile(r"^\s*[-+](?![-+=])")
 def statement_leak(problem: Problem) -> str | None:
     """The evidence that the statement holds the fix, if it does."""
     hunks = [hunk for hunk in reference_hunks(problem) if not is_prose(hunk.path)]
-    lines = "\n".join([problem.task.statement, *problem.task.followups]).splitlines()
+    text = "\n".join([problem.task.statement, *problem.task.followups])
+    lines = _INTERFACE.sub("", text).splitlines()
     return _quoted_fix(hunks, lines) or _proposed_diff(hunks, lines)
 
 
@@ -83,12 +87,16 @@ def _adds(line: str) -> bool:
 
 
 def _code(lines: list[str]) -> Iterator[tuple[str, str]]:
-    """Each token with its line, but for comments and docstrings, which often retell the issue."""
+    return ((token, line) for line in code_lines(lines) for token in _tokens(line))
+
+
+def code_lines(lines: list[str]) -> Iterator[str]:
+    """Leaves out comments and docstrings, which often retell the issue."""
     in_docstring = _starts_in_docstring(lines)
     for line in lines:
         quotes = len(_DOCSTRING.findall(line))
-        if not in_docstring and not quotes:
-            yield from ((token, line) for token in _tokens(line))
+        if not in_docstring and not quotes and _COMMENT.sub("", line).strip():
+            yield line
         in_docstring ^= quotes % 2 == 1
 
 

@@ -17,7 +17,10 @@ def audit(report: Report, most: int) -> Iterator[Part]:
     yield from by_variant(report, lambda variant: variant.flags)
     for task, leaks in list(report.leaks.items())[:most]:
         yield f"leak {task}: {clipped('; '.join(leaks), _MAX_REASON)}"
-    yield f"Tasks with a leak or a flagged session: {listed(report.flagged_tasks, 5)}."
+    for task, demands in list(report.unfair.items())[:most]:
+        yield f"unfair {task}: {clipped('; '.join(demands), _MAX_REASON)}"
+    kinds = "a leak, an unfair test" if report.unfair else "a leak"
+    yield f"Tasks with {kinds} or a flagged session: {listed(report.flagged_tasks, 5)}."
     rows = [[v.name, rate(v.pass_rate), rate(v.pass_rate_unflagged)] for v in report.variants]
     yield Table(["variant", "with flagged tasks", "without them"], rows)
 

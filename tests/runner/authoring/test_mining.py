@@ -109,6 +109,16 @@ def test_instances_are_kept_or_dropped_with_a_reason_and_a_rerun_adds_nothing(sh
     assert mined(shop) == []
 
 
+@pytest.mark.isolated
+def test_a_task_gains_its_interface_and_the_other_tests(shop, mined):
+    other = "import unittest\nclass Other(unittest.TestCase):\n    def test_steady(self): pass\n"
+    commit(shop, {"tests/test_other.py": other + "    def test_broken(self): assert False\n"})
+    grow(shop, "levy", "return 4", "shop.levy() == 4", "Charge for delivery")
+    [kept] = mined(shop, limit=1)
+    assert kept.problem.task.statement.endswith("- the name `levy`, as in `def levy()`")
+    assert ["test_steady" in t for t in kept.problem.key.pass_to_pass if "Other" in t] == [True]
+
+
 def lists_from(shop, *runs):
     """Sandboxes share no state, so a real test cannot be made to waver on cue."""
     with Repo(shop) as repository:
