@@ -9,7 +9,7 @@ from pathlib import Path
 from fairtrial.errors import TaskError
 from fairtrial.hashing import digest
 from fairtrial.images import bubblewrap
-from fairtrial.images.environment import WORKDIR, Image
+from fairtrial.images.environment import TOOLS_DIR, WORKDIR, Image
 from fairtrial.images.layers import (
     BUILD_DIR,
     BUILD_SECONDS,
@@ -41,7 +41,7 @@ class LocalLayers(LayerStore):
             Path(f"{root}{inside}").mkdir(parents=True)
         try:
             if parent.ref:
-                subprocess.run(["cp", "-a", "--reflink=auto", f"{parent.ref}/.", root], check=True)
+                _copy_layer(Path(parent.ref), root)
             with build_archive(layer) as archive:
                 subprocess.run(["tar", "-xof", "-", "-C", root], stdin=archive, check=True)
             argv = [*bubblewrap.base_argv(network=True), "--die-with-parent"]
@@ -80,3 +80,14 @@ class LocalLayers(LayerStore):
     def remove(self, image: Image) -> None:
         if Path(image.ref).parent == self._folder:
             remove_folder(Path(image.ref))
+
+
+def _copy_layer(source: Path, target: Path) -> None:
+    """A toolchain takes gigabytes and installs only add to it, so its files are hard links."""
+    tools = Path(f"{source}{TOOLS_DIR}")
+    copy = ["cp", "-a", "--reflink=auto"]
+    above = [path for path in source.iterdir() if not tools.is_relative_to(path)]
+    subprocess.run([*copy, *above, target], check=True)
+    for path in tools.parent.iterdir():
+        command = ["cp", "-al"] if path == tools else copy
+        subprocess.run([*command, path, target / path.parent.relative_to(source)], check=True)

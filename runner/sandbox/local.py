@@ -13,7 +13,7 @@ from typing import ClassVar
 
 from fairtrial.errors import InfrastructureError
 from fairtrial.images import bubblewrap
-from fairtrial.images.environment import PRIVATE_DIR, PYTHON_DIR, WORKDIR
+from fairtrial.images.environment import CACHES_DIR, PRIVATE_DIR, PYTHON_DIR, TOOLS_DIR, WORKDIR
 from fairtrial.images.local_layers import LocalLayers
 from fairtrial.images.ownership import (
     make_temporary_folder,
@@ -40,6 +40,8 @@ from fairtrial.runner.sandbox.shell import (
     shell_argv,
 )
 
+# The parts of an image of which each sandbox gets its own copy.
+_WRITABLE = {"workspace": WORKDIR, "private": PRIVATE_DIR, "caches": CACHES_DIR}
 _STREAMS_DIR = "/run/fairtrial-streams"
 
 
@@ -79,7 +81,7 @@ class LocalSandbox(ShellSandbox):
         self._backend, self._root = backend, root
         for name in ("home", "streams", "scratch"):
             (root / name).mkdir()
-        for name, inside in (("workspace", WORKDIR), ("private", PRIVATE_DIR)):
+        for name, inside in _WRITABLE.items():
             if spec.image and (built := Path(spec.image + inside)).is_dir():
                 subprocess.run(["cp", "-a", built, root / name], check=True, capture_output=True)
             else:
@@ -123,11 +125,12 @@ class LocalSandbox(ShellSandbox):
         argv = bubblewrap.base_argv(network=spec.network, own_python=bool(spec.image))
         argv += ["--as-pid-1", "--die-with-parent"]
         argv += ["--size", str(SCRATCH_BYTES), "--tmpfs", SCRATCH_DIR]
-        for name, inside in (("workspace", WORKDIR), ("private", PRIVATE_DIR)):
+        for name, inside in _WRITABLE.items():
             argv += ["--bind", str(root / name), inside]
         argv += ["--bind", str(root / "home"), "/home/agent"]
         argv += ["--ro-bind", str(root / "streams"), _STREAMS_DIR]
-        shared = [(spec.image, PYTHON_DIR), *((each.image, each.path) for each in spec.runtimes)]
+        shared = [(spec.image, PYTHON_DIR), (spec.image, TOOLS_DIR)]
+        shared += [(each.image, each.path) for each in spec.runtimes]
         for image, path in shared:
             if image:
                 argv += ["--ro-bind-try", image + path, path]
