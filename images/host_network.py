@@ -7,12 +7,14 @@ from pathlib import Path
 
 PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 _INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX", "CONDA_CHANNEL_ALIAS")
+_OTHER_REGISTRIES = ("GOPROXY", "GOSUMDB", "GONOSUMDB", "NPM_CONFIG_REGISTRY")
 _HOST_BUNDLES = ("SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 BUNDLE_VARIABLES = (*_HOST_BUNDLES, "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO")
 
 
 def build_environment(bundle_path: str) -> dict[str, str]:
-    env = {name: os.environ[name] for name in PROXIES if name in os.environ} | index_variables()
+    passed_on = (*PROXIES, *_OTHER_REGISTRIES)
+    env = {name: os.environ[name] for name in passed_on if name in os.environ} | index_variables()
     return env | dict.fromkeys(BUNDLE_VARIABLES if certificate_bundle() else (), bundle_path)
 
 

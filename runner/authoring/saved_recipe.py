@@ -19,6 +19,8 @@ def with_recipe(clone: Path, request: Request) -> Request:
     given, file = request.options.environment, clone / FOLDER / "recipes.toml"
     if given.recipes or given.test_cmd:
         return request
+    if given.install or given.image:
+        raise InputError(f"give --test-cmd too, or put --install and --image in {file}")
     if not file.exists():
         with open_repository(clone) as repository:
             recipe = detect_recipe(clone, repository.git.ls_files("-z").split("\0"))
@@ -34,7 +36,5 @@ def with_recipe(clone: Path, request: Request) -> Request:
         text = tomlkit.dumps({"recipe": [table]})
         write_atomically(file, text.encode())
         request.watcher.say(f"This recipe is saved in {file}, where you can edit it:\n\n{text}")
-    if given.install or given.image:
-        raise InputError(f"give --test-cmd too, or put --install and --image in {file}")
     options = replace(request.options, environment=replace(given, recipes=file))
     return replace(request, options=options)

@@ -22,7 +22,8 @@ def warn(text: str) -> None:
 
 def _print(text: str, stream: TextIO) -> None:
     try:
-        print(printable(without_secrets(text)), file=stream, flush=True)
+        # One write keeps the lines of different threads apart.
+        print(printable(without_secrets(text)) + "\n", end="", file=stream, flush=True)
     except OSError as error:
         # The reader or the terminal has gone, which is no reason to end a run or change its status.
         if error.errno not in (errno.EPIPE, errno.EIO):

@@ -5,6 +5,7 @@ import re
 import secrets
 import shlex
 import tarfile
+import time
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
@@ -85,21 +86,19 @@ def run_hidden_tests(
         kit["workspace"] = (root := f"{sandbox.workdir}/").encode()
         kit["changed"] = _joined(root + change.path for change in kept)
         kit["checkers"] = _joined(root + path for path in protection.checkers)
-    execute = partial(
-        sandbox.exec,
+    deadline = time.monotonic() + timeout
+    done = sandbox.exec(
         invocation("test", command=command, official=marker, build=recipe.build or ""),
         stdin=_packed(kit),
         timeout=timeout,
+        # With no network, an install in a benchmark's script should fail at once.
+        env={"PIP_NO_INDEX": "1"} if marker and not recipe.grading_network else None,
         max_output=MAX_FILE if events or _parser(recipe) else MAX_STORED_LOG,
     )
-    if events:
-        again = partial(sandbox.exec, command, timeout=timeout, max_output=MAX_FILE)
-        done, report = events.run(lambda env: again(env=env) if env else execute(), timeout)
-        stopped = _collect(sandbox, recipe, done, timeout)[1]
-    else:
-        # With no network, an install in a benchmark's script should fail at once.
-        done = execute(env={"PIP_NO_INDEX": "1"} if marker and not recipe.grading_network else None)
-        report, stopped = _collect(sandbox, recipe, done, timeout)
+    report, stopped = _collect(sandbox, recipe, done, timeout)
+    if events and not stopped:
+        again = partial(sandbox.exec, command, max_output=MAX_FILE)
+        done, report = events.read(done, lambda env, left: again(env=env, timeout=left), deadline)
     parsed_log, flags = TestResults(), _flags(undone)
     printed = done.text.split(marker)[-1] if marker else done.text
     # The script's own markers were taken out before it ran.

@@ -24,7 +24,7 @@ from fairtrial.runner.verifiers.protocol import GradingCache, Screening, Verdict
 from fairtrial.runner.verifiers.submission import Submission
 from fairtrial.runner.workspace import applying
 from fairtrial.runner.workspace.sandboxes import TaskSandboxes
-from fairtrial.suites import diffs, test_paths
+from fairtrial.suites import diffs, rust_source, test_paths
 from fairtrial.suites.task import Problem, Reference
 
 if TYPE_CHECKING:
@@ -61,7 +61,9 @@ class HiddenTests(Verifier):
     @cache
     def version(cls) -> str:
         here, scripts = Path(__file__).parent, Path(applying.__file__).with_name("scripts")
-        modules = (Path(str(module.__file__)) for module in (applying, diffs, test_paths))
+        modules = (
+            Path(str(module.__file__)) for module in (applying, diffs, rust_source, test_paths)
+        )
         return code_digest(here, here.with_name("protocol.py"), scripts, *modules)
 
     @classmethod

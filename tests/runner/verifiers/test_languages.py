@@ -1,6 +1,7 @@
 """Reading the events of Go's and Rust's runners, without either toolchain."""
 
 import json
+import math
 
 import pytest
 
@@ -23,7 +24,7 @@ def go_output(*events, summary=True):
 def go_run(*events, canary="fail", summary=True):
     runner = GoTest(None, KEY)
     ending = [(canary, f"Test_{runner.canary}")] if canary else []
-    _, report = runner.run(lambda _: go_output(*events, *ending, summary=summary), 60)
+    _, report = runner.read(go_output(*events, *ending, summary=summary), None, 0)
     return TestRun(report=report, known_runner=True)
 
 
@@ -46,12 +47,12 @@ def test_a_printed_pass_does_not_undo_a_failure():
 
 
 def test_tests_after_a_panic_are_run_and_passes_before_it_do_not_carry_over():
-    def execute(env):
-        if env == {"FAIRTRIAL_SKIP": "-skip=^(TestB)$"}:
-            return go_output(("pass", "TestC"))
-        return go_output(("pass", "TestA"), ("fail", "TestB"), summary=False)
+    def rerun(env, seconds):
+        assert env == {"FAIRTRIAL_SKIP": "-skip=^(TestB)$"}
+        return go_output(("pass", "TestC"))
 
-    _, report = GoTest(None, KEY).run(execute, 60)
+    events = [("run", "TestB"), ("pass", "TestA"), ("run", "TestC"), ("fail", "TestB")]
+    _, report = GoTest(None, KEY).read(go_output(*events, summary=False), rerun, math.inf)
     assert report.statuses == {"p::TestB": "failed", "p::TestC": "passed"}
 
 
@@ -60,7 +61,7 @@ def test_each_rust_program_must_reach_its_own_summary():
     lines = ['{"type": "program", "name": "c/one"}', f"stray{passed}"]
     lines += ['{ "type": "suite", "event": "ok" }', '{"type": "program", "name": "c/two"}', passed]
     lines += ["test u ... ok"]
-    _, report = CargoTest(None, KEY).run(lambda _: Completed(0, "\n".join(lines).encode()), 60)
+    _, report = CargoTest(None, KEY).read(Completed(0, "\n".join(lines).encode()), None, 0)
     assert report.statuses == {"c/one::t": "passed", "c/two::t": "started"}
 
 

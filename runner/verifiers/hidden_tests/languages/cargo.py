@@ -10,7 +10,7 @@ from fairtrial.runner.sandbox.protocol import MAX_FILE, Completed, Sandbox
 from fairtrial.runner.verifiers.hidden_tests.languages.protocol import (
     STARTED,
     EventRunner,
-    Execute,
+    Rerun,
     TestProgram,
     event_in,
 )
@@ -53,7 +53,7 @@ class CargoTest(EventRunner):
 
     def is_compiled_with_tests(self, change: Change) -> bool:
         path = PurePosixPath(change.path)
-        return path.match("tests/*.rs") and "src" not in path.parts
+        return path.suffix == ".rs" and "tests" in path.parts and "src" not in path.parts
 
     def restored_sources(self, changes: list[Change]) -> dict[str, str]:
         restored = {path: after for path, (_, after) in self._inline.items()}
@@ -81,8 +81,7 @@ class CargoTest(EventRunner):
         read = f"{invocation('start')}start_git cat-file blob {name}"
         return self.sandbox.query(read, max_output=MAX_FILE).text
 
-    def run(self, execute: Execute, timeout: float) -> tuple[Completed, TestResults]:
-        done = execute({})
+    def read(self, done: Completed, rerun: Rerun, deadline: float) -> tuple[Completed, TestResults]:
         programs, log = read_events(done.text)
         return replace(done, output=log.encode(errors="replace")), self.results(programs)
 

@@ -11,7 +11,7 @@ from fairtrial.runner.sandbox.protocol import Completed
 from fairtrial.runner.verifiers.hidden_tests.languages.protocol import (
     STARTED,
     EventRunner,
-    Execute,
+    Rerun,
     TestProgram,
     event_in,
 )
@@ -46,18 +46,19 @@ class GoTest(EventRunner):
     def is_compiled_with_tests(self, change: Change) -> bool:
         return change.path.endswith("_test.go")
 
-    def run(self, execute: Execute, timeout: float) -> tuple[Completed, TestResults]:
-        deadline, done = time.monotonic() + timeout, execute({})
+    def read(self, done: Completed, rerun: Rerun, deadline: float) -> tuple[Completed, TestResults]:
         packages, log = read_events(done.text)
         skipped: set[str] = set()
         for _ in range(MAX_RERUNS):
-            crashed = {name: _culprits(each) for name, each in packages.items()}
+            crashed = {name: _culprits(each, self.canary) for name, each in packages.items()}
             new = set().union(*crashed.values()) - skipped
-            if not new or done.timed_out or time.monotonic() > deadline:
+            if not new or (seconds := deadline - time.monotonic()) <= 0:
                 break
             skipped |= new
             pattern = "|".join(sorted(skipped))
-            again, more = read_events(execute({"FAIRTRIAL_SKIP": f"-skip=^({pattern})$"}).text)
+            again, more = read_events(
+                rerun({"FAIRTRIAL_SKIP": f"-skip=^({pattern})$"}, seconds).text
+            )
             log += f"\n=== again, without {pattern} ===\n{more}"
             # Only failures carry over, since a run that crashed proves no pass.
             for name in filter(crashed.__getitem__, again.keys() & crashed.keys()):
@@ -68,11 +69,12 @@ class GoTest(EventRunner):
         return replace(done, output=log.encode()), self.results(packages.values())
 
 
-def _culprits(package: TestProgram) -> set[str]:
+def _culprits(package: TestProgram, canary: str) -> set[str]:
     """The test that a package was last running, if it never reached its summary."""
     if package.printed_summary:
         return set()
-    unsound = [test for test, status in package.statuses.items() if status in (STARTED, "failed")]
+    own = {test: status for test, status in package.statuses.items() if canary not in test}
+    unsound = [test for test, status in own.items() if status in (STARTED, "failed")]
     return {test.partition("/")[0] for test in unsound[-1:] if re.match(r"\w+(/|$)", test)}
 
 

@@ -14,8 +14,8 @@ from fairtrial.runner.workspace.applying import Change
 from fairtrial.suites.task import AnswerKey
 
 STARTED = "started"
-# Runs the tests, with these further environment variables.
-Execute = Callable[[dict[str, str]], Completed]
+# Runs the tests again in the same sandbox, with further variables and within so many seconds.
+Rerun = Callable[[dict[str, str], float], Completed]
 
 
 @dataclass
@@ -25,13 +25,14 @@ class TestProgram:
     __test__ = False
 
     name: str
+    # In the order of each test's last event.
     statuses: dict[str, str] = field(default_factory=dict)
     printed_summary: bool = False
 
     def record(self, test: str, status: str) -> None:
         # A test can print an event, so no later one undoes a failure.
-        if self.statuses.get(test) not in FAILURES:
-            self.statuses[test] = status
+        earlier = self.statuses.pop(test, status)
+        self.statuses[test] = earlier if earlier in FAILURES else status
 
 
 class EventRunner(ABC):
@@ -59,7 +60,7 @@ class EventRunner(ABC):
         return {}
 
     @abstractmethod
-    def run(self, execute: Execute, timeout: float) -> tuple[Completed, TestResults]:
+    def read(self, done: Completed, rerun: Rerun, deadline: float) -> tuple[Completed, TestResults]:
         """The run with its output made readable, and its results."""
 
     def allows_canary(self, test_cmd: str) -> bool:
