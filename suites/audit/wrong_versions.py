@@ -22,6 +22,7 @@ _BRACED_CONDITION = re.compile(
 )
 _BRACED_STATEMENT = re.compile(r"\s*[\w.*\[\]]+(?:\(.*\)| [-+|]?= .*[\w)\]\"']|\+\+|--);?\s*")
 _REMOVABLE = (ast.Assign, ast.AugAssign, ast.Delete, ast.Raise, ast.Return, ast.Break, ast.Continue)
+_DOCSTRING_MARKUP = re.compile(r"(?m)^\s*(?::(?:param|returns?|raises)\b|\.\. [\w-]+::)")
 _NO_NEWLINE = "\\ No newline at end of file"
 
 
@@ -71,7 +72,12 @@ class EditableReference:
         return None
 
     def _code_hunks(self) -> Iterator[tuple[int, Hunk]]:
-        return ((i, p.hunk) for i, p in enumerate(self._parts) if not is_prose(p.hunk.path))
+        for index, part in enumerate(self._parts):
+            text = "\n".join(part.hunk.after)
+            # A hunk in the middle of a long docstring shows neither of its quotes.
+            in_docstring = '"""' not in text and _DOCSTRING_MARKUP.search(text)
+            if not (in_docstring or is_prose(part.hunk.path)):
+                yield index, part.hunk
 
     def _dropped(self) -> Iterator[WrongVersion]:
         changing = [(i, h) for i, h in self._code_hunks() if _code(h.before) != _code(h.after)]

@@ -49,3 +49,10 @@ def test_a_version_that_the_check_misses_survives(tmp_path):
     assert [each.diff for each in health.strength.survivors] == [
         "a.py\n-    return 2\n+    x = 3\n+    return x"
     ]
+
+
+def test_an_example_in_a_docstring_is_left_alone():
+    old = f'"""\n{MIDDLE}load(1)\n\n:param x: A number.\n{MIDDLE}"""\n'
+    task = Task(id="t", statement="s", files={"a.py": old})
+    key = AnswerKey(reference=Reference(files={"a.py": old.replace("load(1)", "load(2)")}))
+    assert EditableReference(Problem(task=task, key=key)).wrong_versions() == []
