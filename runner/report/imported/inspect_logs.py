@@ -58,7 +58,9 @@ def read_log(path: Path) -> Imported:
     main = _main_score(header, names)
     found = {key: _fields(sample, values[key], main) for key, sample in samples.items()}
     ids, epochs = specification.dataset.sample_ids or [], specification.config.get("epochs") or 1
-    if not isinstance(epochs, int) or len(ids) * epochs > MAX_SESSIONS:
+    if not isinstance(epochs, int):
+        raise InputError(f"{path}: epochs: expected a whole number, not {epochs!r}")
+    if len(ids) * epochs > MAX_SESSIONS:
         raise InputError(f"{path}: epochs: a log may plan at most {MAX_SESSIONS:,} sessions")
     lacking = absent(header.status == "success")
     found = {(each, epoch + 1): lacking for each in ids for epoch in range(epochs)} | found
