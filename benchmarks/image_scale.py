@@ -18,6 +18,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -60,8 +61,9 @@ class Registry(ThreadingHTTPServer):
         with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
             add_file(archive, "own", os.urandom(IMAGE_BYTES))
         layers = [*self.layers, self.blob(packed.getvalue())]
-        step = {"created": self.config["created"], "created_by": layers[-1]["digest"]}
-        config = self.config | {"history": [*self.config["history"], step]}
+        now = datetime.now(UTC).isoformat()
+        step = {"created": now, "created_by": layers[-1]["digest"]}
+        config = self.config | {"created": now, "history": [*self.config["history"], step]}
         config["rootfs"] = {"type": "layers", "diff_ids": [each["digest"] for each in layers]}
         described = self.blob(json.dumps(config).encode())
         described["mediaType"] = "application/vnd.docker.container.image.v1+json"
