@@ -149,7 +149,7 @@ def test_ids_that_were_set_aside_or_matched_loosely_are_on_record(run, monkeypat
     script = f"say adds {IS_FIXED}; say keeps true"
     problem = listed_task(script, fail_to_pass=["adds "], pass_to_pass=["keeps", "[100%]"])
     monkeypatch.setattr(Request, "suite", [problem])
-    folder = run(test_cmd="sh check.sh {report}")
+    folder = run(cases=None, test_cmd="sh check.sh {report}")
     record = folder.tasks["t"]
     assert (record.set_aside, record.loose_matches) == (("[100%]",), ("adds ",))
     assert fairtrial.load(folder.path).report().caveats == [
