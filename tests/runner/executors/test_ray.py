@@ -69,6 +69,9 @@ def test_losing_and_gaining_nodes_changes_no_outcome(cli, tmp_path):
     go_on.set()
 
     def script(request):
+        # A rehearsal takes two calls, so it is the third that is held.
+        if request.replies_so_far == 1:
+            return Say(calls=[("shell", {"command": "true"})])
         if request.replies_so_far and not go_on.is_set():
             held.append(request)
             go_on.wait()
@@ -89,11 +92,9 @@ def test_losing_and_gaining_nodes_changes_no_outcome(cli, tmp_path):
         second, doomed = node(join=address), node(join=address)
         second.wait_until_up(), doomed.wait_until_up()
 
-        # With a rate limit, each call waits for the driver's word.
-        limit = ["--requests-per-minute", 60_000]
-        run = start(tmp_path, *options, *limit, "--ray", address, "--out", "spread", env=TOKEN)
+        run = start(tmp_path, *options, "--ray", address, "--out", "spread", env=TOKEN)
         stack.callback(run.kill)
-        # Each node's memory allows two sessions, and all six have paid for one call.
+        # Each node's memory allows two sessions, and all six have paid for two calls.
         eventually(lambda: len(held) >= 6 or run.poll() is not None)
         for process in psutil.Process(doomed.process.pid).children(recursive=True):
             with suppress(psutil.NoSuchProcess):
@@ -106,7 +107,8 @@ def test_losing_and_gaining_nodes_changes_no_outcome(cli, tmp_path):
     assert outcomes(tmp_path / "spread") == outcomes(tmp_path / "alone")
     assert {row[3] for row in outcomes(tmp_path / "spread")} == {"pass", "fail"}
     assert all("patch-bytes" in row.metrics for row in RunFolder(tmp_path / "spread").rows)
-    assert [spend.tokens for spend in RunFolder(tmp_path / "spread").lost] == [TOKENS_A_CALL] * 2
+    # The two lost sessions went on from their replies, so only their calls in flight were wasted.
+    assert sum(spend.tokens for spend in RunFolder(tmp_path / "spread").lost) == 2 * TOKENS_A_CALL
 
 
 def test_another_version_or_token_is_refused_by_name(cli, tmp_path):
