@@ -201,6 +201,9 @@ def test_a_local_ray_goes_with_its_driver(tmp_path, how):
             link = Path(re.search(r"--temp_dir=(\S+)", " ".join(raylet.cmdline()))[1])
             folder = link.resolve()
             run.send_signal(how)
+            if how == signal.SIGINT:
+                eventually(lambda: "Interrupt again" in (tmp_path / "log").read_text())
+                run.send_signal(how)
             assert run.wait() == (130 if how == signal.SIGINT else -how)
             eventually(lambda: not any(map(is_running, family)), 60)
         finally:
