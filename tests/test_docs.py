@@ -130,6 +130,8 @@ def swe_bench(reader):
     row = write_suite()
     prediction = {"instance_id": row["instance_id"], "model_name_or_path": "mine"}
     projects.write_lines(Path("predictions.jsonl"), [prediction | {"model_patch": row["patch"]}])
+    exec(reader.example("def parse_log_mine"), defined := {})
+    assert defined["parse_log_mine"]("ok a\nbad b\n") == {"a": "PASSED", "b": "FAILED"}
     reader.follow()
     [report] = Path(".fairtrial/runs").glob("*/mine.*.json")
     assert json.loads(report.read_text())["resolved_ids"] == [row["instance_id"]]
@@ -293,7 +295,7 @@ def cluster(reader):
     assert Request.of().backend_table("kubernetes").namespace == "trials"
     values = yaml.safe_load(reader.example("apiKeysSecret"))
     assert values.keys() <= yaml.safe_load((ROOT / "helm/values.yaml").read_text()).keys()
-    assert parse(["run", *map(str, values["run"]["arguments"])]).jobs == 200
+    assert parse(["run", *map(str, values["run"]["arguments"])]).run.jobs == 200
 
 
 def readme(reader):

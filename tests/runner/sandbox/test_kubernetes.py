@@ -28,8 +28,13 @@ pytestmark = [pytest.mark.cluster, pytest.mark.docker]
 
 
 @pytest.fixture(scope="module")
-def image():
+def loaded_image():
     return load(base_image())
+
+
+@pytest.fixture
+def image(loaded_image):
+    return loaded_image
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +44,7 @@ def namespace():
 
 
 @pytest.fixture(scope="module")
-def opened(namespace, image):
+def opened(namespace, loaded_image):
     options = {"namespace": namespace, "cpu_request": "10m"}
     backend = open_backend("kubernetes", kubernetes=options)
     yield backend, backend.images
@@ -61,6 +66,10 @@ def pods_of_another_run(namespace, **options):
 
 
 class TestKubernetes(Conformance):
+    @pytest.fixture
+    def image(self, loaded_image):
+        return loaded_image
+
     def test_a_pod_has_limits_a_deadline_and_no_token(self, sandbox):
         spec = sandbox.pod["spec"]
         assert spec["containers"][0]["resources"]["limits"]["memory"] == "536870912"
