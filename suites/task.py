@@ -82,6 +82,11 @@ class Task(Frozen):
     # The image that its benchmark's naming gives it. A run records which image it used.
     published_image: str | None = Field(None, exclude=True)
 
+    @property
+    def project(self) -> str:
+        """The last part of its repository's name, or nothing if it has no repository."""
+        return (self.repo or "").rstrip("/").removesuffix(".git").rpartition("/")[2]
+
 
 class Reference(Frozen):
     """The reference solution: a patch, or whole files (None deletes one), and a closing message."""

@@ -43,7 +43,7 @@ class Admission:
 
     def next_session(self, running: int, slots: int, lead: int | None) -> SessionKey | None:
         for released in self.rehearsal.released():
-            self._return_to_schedule(released, first=False)
+            self.again(released)
         # A session that waits for a rehearsal keeps its slot, so that no variant runs far ahead.
         while (taken := running + self.rehearsal.held) < slots:
             self._approve_a_block(idle=not taken)
@@ -65,8 +65,9 @@ class Admission:
         self._cap.learn(key, attempt.cost or self._spending.spent_by(key))
         self.rehearsal.worked(key)
 
-    def again(self, key: SessionKey) -> None:
-        self._return_to_schedule(key, first=False)
+    def again(self, key: SessionKey, *, first: bool = False) -> None:
+        self._due.add(key)
+        self.schedule.session_again(key, first=first)
 
     def leave_for_later(self, key: SessionKey) -> None:
         """The session stays to be run, but not by this driver."""
@@ -84,11 +85,7 @@ class Admission:
             for key in reversed(block):
                 if key in self._unapproved:
                     del self._unapproved[key]
-                    self._return_to_schedule(key, first=True)
-
-    def _return_to_schedule(self, key: SessionKey, *, first: bool) -> None:
-        self._due.add(key)
-        self.schedule.session_again(key, first=first)
+                    self.again(key, first=True)
 
 
 def _worst_cases(plan: Plan) -> dict[str, float]:

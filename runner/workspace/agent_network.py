@@ -35,8 +35,7 @@ class AgentNetwork:
         from fairtrial.runner.network.grant import Grant
 
         named = (*self._sandboxes.opener.allowed.hosts, *Grant.of(self._wanted or ()).hosts)
-        project = task.repo.rstrip("/").removesuffix(".git").rpartition("/")[2] if task.repo else ""
-        grant = replace(Grant.of(entries, named), withheld=(project,) if project else ())
+        grant = replace(Grant.of(entries, named), withheld=(task.project,) if task.project else ())
         if grant.packages or grant.withheld or most == "packages":
             # Asked once, before an agent could point a package manager elsewhere.
             if self._package_managers is None:

@@ -38,10 +38,8 @@ class Survey:
 
     @property
     def _command(self) -> str:
-        name = (self.task.repo or "").rstrip("/").removesuffix(".git").rpartition("/")[2]
-        return invocation(
-            "survey", project=name or "no project", commit=self.task.base_commit or ""
-        )
+        project = self.task.project or "no project"
+        return invocation("survey", project=project, commit=self.task.base_commit or "")
 
     def _cached(self, sandbox: Sandbox) -> bytes:
         if not (self.task.repo or self.task.setup):
